@@ -1,6 +1,5 @@
 """A spatial study as a cohort: each sample's domain shares, contacts, pseudobulk and annotations."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,13 +10,11 @@ import pandas as pd
 
 from .._data import Dataset
 from .._data.ledger import entries
+from .._data.units import FIELDS, RUNS, SECTIONS, named_as
 from .._log import logger, some
 from .._stats.adjacency import contacts, sections_of, touching
 from .samples import Pseudobulk, by_sample, cross_counts, joint_codes, summed_counts
 
-_IMAGES = re.compile(
-    r"(section|slice|slide|sample|library|image|roi|fov|core)([._ ]?(id|key|name|number))?", re.I
-)
 _CONTINUOUS = {"kind": "continuous", "scale": "continuous"}
 _FEWEST_SAMPLES = 3
 
@@ -70,7 +67,7 @@ class Study:
         """For each two groups, log2 of how much more often they touch than by chance in their sections."""
         dataset, n_groups = self.dataset, self.shape[1]
         # Dividing a section loses a few contacts at the cut, while joining two would make false ones.
-        keys = [library_key] if library_key else [c for c in dataset.data.obs if _IMAGES.fullmatch(str(c))]
+        keys = [library_key] if library_key else named_as(dataset.data.obs, SECTIONS, RUNS, FIELDS)
         logger.info("Counting contacts within each sample%s.", f" and each of {some(keys)}" * bool(keys))
         parts = [self.samples.codes, *(pd.factorize(dataset.column(key))[0] for key in keys)]
         sections = pd.DataFrame(parts[0]).groupby(parts).ngroup().to_numpy()

@@ -1,6 +1,5 @@
 """The design of a study: its replicates, their conditions and covariates, and what can be compared."""
 
-import re
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -9,13 +8,13 @@ import pandas as pd
 
 from .._checks import one_of
 from .._data import Dataset
+from .._data.units import PATIENTS, named_as
 from .._log import logger, some, warn
 from .._stats.replicates import Contrast
 from .clinical import named_variables
 from .samples import by_sample, cross_counts, joint_codes, samples_of
 
 _MOST_CONDITIONS = 20
-_PATIENT = re.compile(r"(patient|donor|subject|individual|participant|animal|mouse)([._ ]?(id|name))?", re.I)
 
 
 @dataclass(frozen=True)
@@ -88,9 +87,9 @@ def _warn_of_patients(
     dataset: Dataset, samples: pd.Categorical, sample_key: str, covariates: list[str]
 ) -> None:
     """Warn if the samples are evidently sections or images of fewer patients."""
-    for name, column in dataset.data.obs.items():
-        if _PATIENT.fullmatch(str(name)) and name not in covariates:
-            patients = by_sample(column, samples.codes, len(samples.categories))
+    for name in named_as(dataset.data.obs, PATIENTS):
+        if name not in covariates:
+            patients = by_sample(dataset.data.obs[name], samples.codes, len(samples.categories))
             if patients is not None and patients.nunique() < patients.count():
                 warn(
                     f"Several samples of {sample_key!r} belong to one {name!r}, so they are no independent "

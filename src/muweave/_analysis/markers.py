@@ -44,7 +44,7 @@ def marker_table(
     dataset: Dataset, groupby: str, reference: str = REST, layer: str | None = None
 ) -> pd.DataFrame:
     """The table that `tl.markers` stores."""
-    groups = dataset.groups(groupby).remove_unused_categories()
+    groups = dataset.groups(groupby, used=True)
     if not 2 <= len(groups.categories) <= _MOST_GROUPS:
         raise ValueError(
             f"Markers compare 2 to {_MOST_GROUPS} groups, and {groupby!r} has {len(groups.categories)}. "

@@ -19,7 +19,7 @@ def given_regions(dataset: Dataset, labels: str | None, marked: Iterable[str]) -
     """The column `labels` without blanks, whose categories are the regions that have labels or markers."""
     groups = pd.Categorical([None] * dataset.n_obs, categories=pd.Index([], dtype=object))
     if labels is not None:
-        groups = dataset.groups(labels).remove_unused_categories()
+        groups = dataset.groups(labels, used=True)
         groups = groups.remove_categories([name for name in groups.categories if _is_blank(name)])
         own = dataset.groups(labels).categories  # pandas sorts what remains
         groups = groups.reorder_categories(own[own.isin(groups.categories)])

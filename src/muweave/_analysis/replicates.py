@@ -1,7 +1,5 @@
 """Refusing tests that would count the spots of one section as replicates of its condition."""
 
-import re
-
 import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
@@ -9,13 +7,10 @@ from scipy.sparse.csgraph import connected_components
 from .. import _fits
 from .._data import Dataset
 from .._data.spots import section_column
+from .._data.units import FIELDS, PATIENTS, RUNS, SECTIONS, named_as
 from .._features.modality import observations
 from .._log import some
 
-_SAMPLES = (
-    "section|slice|sample|patient|donor|subject|mouse|animal|individual|orig[._]ident|fov|roi|core|image"
-)
-_NAMED = r"(.*:)?({})([._ ]?(id|key|name|number))?"
 _MANY = 10  # observations a sample, from which they are spots or cells
 
 
@@ -24,10 +19,10 @@ def sample_columns(dataset: Dataset) -> list[str]:
     known = {observations(dataset, mod) for mod in dataset.mods.values()}
     if not (spots := "spots" in known) and "patients" in known:
         return []
-    named = re.compile(_NAMED.format(_SAMPLES + "|slide|library|batch" * spots), re.I)
+    units = [PATIENTS, SECTIONS, FIELDS, *[RUNS] * spots]
     fits = [_fits.load(dataset, key).params for key in _fits.keys(dataset, _fits.PragaFit)]
     columns = [params.get("library_key") for params in fits] + [section_column(dataset) if spots else None]
-    columns += [name for holder in dataset.holders for name in holder.obs if named.fullmatch(str(name))]
+    columns += named_as([name for holder in dataset.holders for name in holder.obs], *units)
     counts = {name: _n_groups(dataset, name) for name in columns if name is not None}
     # In what may be a cohort, a `sample` of two or three values is the type of sample.
     fewest_first = sorted(counts, key=counts.__getitem__)  # so that a patient is named before their images

@@ -20,7 +20,7 @@ _MOST_TYPES = 200
 
 def present_groups(dataset: Dataset, name: str) -> pd.Categorical:
     """A column of labels, without those that no observation has."""
-    groups = dataset.groups(name).remove_unused_categories()
+    groups = dataset.groups(name, used=True)
     if not 1 <= len(groups.categories) <= _MOST_GROUPS:
         raise ValueError(
             f"Column {name!r} has {len(groups.categories):,} different values. "
@@ -31,7 +31,7 @@ def present_groups(dataset: Dataset, name: str) -> pd.Categorical:
 
 def samples_of(dataset: Dataset, sample_key: str) -> pd.Categorical:
     """Each observation's sample, with the samples in order of name."""
-    samples = dataset.groups(sample_key).remove_unused_categories()
+    samples = dataset.groups(sample_key, used=True)
     if not 1 <= len(samples.categories) <= dataset.n_obs / 2:
         raise ValueError(
             f"`sample_key={sample_key!r}` has {len(samples.categories):,} values among {dataset.n_obs:,} "

@@ -96,8 +96,8 @@ def in_memory(x: Any) -> Any:
 
 def require_finite(x: np.ndarray, names: pd.Index, what: str) -> None:
     """Refuse NaN and infinite values, naming their rows."""
-    bad = ~np.isfinite(x).all(axis=1)
-    if bad.any():
+    if not np.isfinite(x).all():
+        bad = ~np.isfinite(x).all(axis=1)
         raise ValueError(
             f"{what} has NaN or infinite values in {bad.sum()} rows: {some(names[bad])}. "
             "Correct or remove these observations."
@@ -233,10 +233,13 @@ class Dataset:
             str(name).removeprefix(f"{mod.name}:") in mod.adata.obs.columns for mod in self.all_mods.values()
         )
 
-    def groups(self, name: str) -> pd.Categorical:
-        """A column as a categorical of text; unused categories stay, since stored colours follow them."""
+    def groups(self, name: str, *, used: bool = False) -> pd.Categorical:
+        """A column as a categorical of text, with all categories, as stored colours are, or those `used`."""
         groups = pd.Categorical(self._column(name))
         self.used.add(("groups", name))
+        if used:
+            held = np.bincount(groups.codes.astype(np.intp) + 1, minlength=len(groups.categories) + 1)[1:] > 0
+            groups = groups if held.all() else groups.set_categories(groups.categories[held])
         return groups.rename_categories([str(category) for category in groups.categories])
 
     def has_coordinates(self, key: str = "spatial") -> bool:

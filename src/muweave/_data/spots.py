@@ -1,6 +1,5 @@
 """Which observations can be placed in space, and in which section each lies."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -11,13 +10,9 @@ from scipy.spatial import KDTree
 from .._log import some
 from .dataset import Dataset
 from .rows import Rows
+from .units import FIELDS, PATIENTS, RUNS, SECTIONS, named_as
 
 _MOST_SECTIONS = 2000
-_FIELDS = r"fov|field([._ ]?of[._ ]?view)?|roi|core|tile|image"
-_SECTIONS = rf"section|slice|slide|sample|library|batch|orig[._]ident|{_FIELDS}"
-_FIELD_NAMES, _SECTION_NAMES = (
-    re.compile(rf"(.*:)?({names})([._ ]?(id|key|name|number))?", re.I) for names in (_FIELDS, _SECTIONS)
-)
 _PROBES = 2000
 _A_CROWD = 10  # fewer cells can share a point when coordinates are rounded
 
@@ -50,34 +45,58 @@ def spots_of(
     dataset: Dataset, rows: Iterable[np.ndarray], spatial_key: str, library_key: str | None
 ) -> Spots:
     """Those observations in any of `rows` that have coordinates and, if sections are named, a section."""
-    coordinates = dataset.coordinates(spatial_key)
-    usable = np.zeros(dataset.n_obs, dtype=bool)
+    library_key = library_key or dataset.library_key
+    if (key := (id(dataset.data), "spots", spatial_key, library_key)) not in dataset.cache:
+        dataset.cache[key] = _placed(dataset, spatial_key, library_key)
+    order, coordinates, sections = dataset.cache[key]
+    wanted = np.zeros(dataset.n_obs, dtype=bool)
     for part in rows:
-        usable[part] = True
-    usable &= np.isfinite(coordinates[:, 0])
-    sections = np.zeros(dataset.n_obs, dtype=np.intp)
-    if (library_key := library_key or dataset.library_key) is None:
-        require_one_section(dataset, coordinates)
+        wanted[part] = True
+    chosen = order[wanted[order]]
+    return Spots(chosen, dataset.n_obs, coordinates.take(chosen, axis=0), _ranks_of_sorted(sections[chosen]))
+
+
+def _placed(
+    dataset: Dataset, spatial_key: str, library_key: str | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows that have a place, by section and position; and every row's coordinates and section."""
+    coordinates, sections = dataset.coordinates(spatial_key), np.zeros(dataset.n_obs, dtype=np.intp)
+    places = _places(coordinates)
+    if library_key is None:
+        require_one_section(dataset, coordinates, places)
     else:
-        groups = dataset.groups(library_key).remove_unused_categories()
+        groups = dataset.groups(library_key, used=True)
         require_few_sections(library_key, len(groups.categories), max(1, dataset.n_obs / 2))
         sections = groups.reorder_categories(sorted(groups.categories)).codes.astype(np.intp)
-        usable &= sections >= 0
         _require_one_field(dataset, coordinates, sections, library_key)
-    chosen = np.flatnonzero(usable)
-    chosen = chosen[np.lexsort((*coordinates[chosen].T, sections[chosen]))]
-    if not np.diff(coordinates[chosen], axis=0).any(axis=1).all():  # names settle the order on a shared point
-        chosen = dataset.by_name[usable[dataset.by_name]]
-        chosen = chosen[np.lexsort((*coordinates[chosen].T, sections[chosen]))]
-    return Spots(
-        chosen, dataset.n_obs, coordinates[chosen], np.unique(sections[chosen], return_inverse=True)[1]
-    )
+    keys = sections * dataset.n_obs + places
+    order = np.flatnonzero(np.isfinite(coordinates[:, 0]) & (sections >= 0))
+    order = order[np.argsort(keys[order])]
+    shared = np.flatnonzero(np.diff(keys[order]) == 0)
+    shared = np.union1d(shared, shared + 1)  # names settle the order on a shared point
+    names = np.asarray(dataset.obs_names[order[shared]], dtype=str)
+    order[shared] = order[shared][np.lexsort((names, keys[order[shared]]))]
+    return order, coordinates, sections
 
 
-def require_one_section(dataset: Dataset, coordinates: np.ndarray) -> None:
+def _places(coordinates: np.ndarray) -> np.ndarray:
+    """Each row's rank among the distinct points, by the last coordinate and then by the others."""
+    levels, places = np.unique(coordinates[:, -1], return_inverse=True)
+    for values in coordinates.T[-2::-1]:
+        if len(levels) < len(places):
+            own, ranks = np.unique(values, return_inverse=True)
+            levels, places = np.unique(places * len(own) + ranks, return_inverse=True)
+    return places
+
+
+def _ranks_of_sorted(values: np.ndarray) -> np.ndarray:
+    return np.cumsum(np.diff(values, prepend=values[:1]) > 0)
+
+
+def require_one_section(dataset: Dataset, coordinates: np.ndarray, places: np.ndarray | None = None) -> None:
     """Refuse sections that evidently lie on top of each other, which would make neighbours of strangers."""
     placed = np.isfinite(coordinates[:, 0])
-    columns = [name for name in dataset.data.obs.columns if _SECTION_NAMES.fullmatch(str(name))]
+    columns = named_as(dataset.data.obs.columns, SECTIONS, RUNS, FIELDS, PATIENTS)
     columns += [name for name in [section_column(dataset)] if name is not None]
     for name in columns:
         groups = dataset.groups(name)
@@ -88,10 +107,9 @@ def require_one_section(dataset: Dataset, coordinates: np.ndarray) -> None:
                 f"Pass `library_key={name!r}`, or drop the column if it is one section."
             )
     # Cells that share points do so from the first rows on. A second section repeats the first, long after.
-    table = pd.DataFrame(coordinates[placed])
-    repeats = table.duplicated().to_numpy()
-    first = int(repeats.argmax())
-    if first >= max(50, len(table) / 100) and table.duplicated(keep=False)[:first].mean() > 0.5:
+    points = pd.Index((_places(coordinates) if places is None else places)[placed])
+    first = int(points.duplicated().argmax()) if len(points) else 0
+    if first >= max(50, len(points) / 100) and points.duplicated(keep=False)[:first].mean() > 0.5:
         raise ValueError(
             f"From row {first:,} on, earlier coordinates come again, as when sections are joined. "
             "Name the column of sections with `library_key=`; `mw.pp.concat` makes one."
@@ -102,8 +120,8 @@ def _require_one_field(
     dataset: Dataset, coordinates: np.ndarray, sections: np.ndarray, library_key: str
 ) -> None:
     """Refuse fields of view that lie on top of each other within a section."""
-    for name in dataset.data.obs.columns:
-        if name != library_key and _FIELD_NAMES.fullmatch(str(name)):
+    for name in named_as(dataset.data.obs.columns, FIELDS):
+        if name != library_key:
             codes = pd.factorize(dataset.data.obs[name])[0]
             named = np.isfinite(coordinates[:, 0]) & (codes >= 0) & (sections >= 0)
             points = coordinates[named]

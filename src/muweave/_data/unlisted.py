@@ -37,7 +37,7 @@ def fits(data: Data) -> dict[str, list[tuple[str, str]]]:
 
 def group_names(dataset: Dataset, groupby: str, part: str) -> dict[str, str] | None:
     """The present names of the groups of a format 1 result, or `None` unless its own check passes."""
-    uns, groups = dataset.data.uns, dataset.groups(groupby).remove_unused_categories()
+    uns, groups = dataset.data.uns, dataset.groups(groupby, used=True)
     if part == "stability":
         then, now = uns[slots.of(groupby, part)]["groups"]["n"], groups.value_counts()
         now = now[then.index] if set(now.index) == set(then.index) else now

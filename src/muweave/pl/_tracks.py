@@ -25,7 +25,7 @@ _RAMPS = ("Purples", "YlGn", "YlOrBr", "RdPu")
 
 def ordered_groups(dataset: Dataset, groupby: str) -> pd.Categorical:
     """The groups that have observations, as people count them."""
-    groups = dataset.groups(groupby).remove_unused_categories()
+    groups = dataset.groups(groupby, used=True)
     if not len(groups.categories):
         raise ValueError(f"Column {groupby!r} has no labels, so there is nothing to draw.")
     return groups.reorder_categories(counting_order(groups))
@@ -43,7 +43,7 @@ def track_variables(
         return {}
     found, codes = (
         clinical_variables(dataset, groupby),
-        dataset.groups(groupby).remove_unused_categories().codes,
+        dataset.groups(groupby, used=True).codes,
     )
     sizes = {
         name: test.effect_size
