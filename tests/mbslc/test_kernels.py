@@ -15,6 +15,7 @@ from muweave._mbslc.graph import anchor_weights, join
 from muweave._mbslc.kmeans import kmeans, nearest
 from muweave._mbslc.latent import decompose
 from muweave._mbslc.omic import Joined
+from muweave._mbslc.pooling import means, pools
 from muweave._numerics.consensus import consensus, pairwise
 
 
@@ -93,6 +94,15 @@ def test_kmeans_is_as_good_as_scikit_learn(rng):
     assert ((x - centers[nearest(x, centers)]) ** 2).sum() < 1.005 * KMeans(6, n_init=20, random_state=0).fit(
         x
     ).inertia_
+
+
+@pytest.mark.parametrize("n", [2, 19, 39, 40, 157])
+def test_pools_are_runs_of_a_line(rng, n):
+    x = np.outer(place := rng.permutation(n), [1.0, -2.0])
+    groups = [place[rows[rows >= 0]] for rows in pools(x)]
+    assert sorted(np.concatenate(groups)) == list(range(n))
+    assert all(np.ptp(own) == len(own) - 1 and min(10, n // 2) <= len(own) <= 20 for own in groups)
+    np.testing.assert_allclose(means(x, pools(x))[:, 0], [own.mean() for own in groups])
 
 
 def test_a_missing_omic_is_marginalised(rng):

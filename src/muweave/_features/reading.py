@@ -11,6 +11,7 @@ from .._checks import number, one_of
 from .table import Table
 
 KINDS = ("rna", "protein", "chromatin", "continuous")
+_CALLS = ("binary", "discrete")
 _OPTIONS = {
     "kind": KINDS,
     "scale": ("counts", "linear", "log", "z-scores", "beta", "binary", "discrete", "embedding", "continuous"),
@@ -56,6 +57,11 @@ class Reading:
         return self.observations == "patients"
 
     @property
+    def calls(self) -> bool:
+        """Whether the values are calls, such as mutations or levels of copy number."""
+        return self.scale in _CALLS
+
+    @property
     def base(self) -> float:
         """The base of its logarithms: the known one, or else the customary one."""
         return self.log_base or (2.0 if self.bulk else np.e)
@@ -94,7 +100,7 @@ def _contradicted(table: Table, scale: str) -> bool:
     # Estimated counts need not be whole, but they are larger than logarithms.
     if scale == "counts":
         return not summary.whole and summary.maximum <= MAX_LOG
-    return scale in ("binary", "discrete") and not _are_calls(table)
+    return scale in _CALLS and not _are_calls(table)
 
 
 def _are_calls(table: Table) -> bool:

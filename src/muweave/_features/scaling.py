@@ -1,13 +1,14 @@
 """Clipping, centering and scaling each feature."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._blocks import Block, by_column, dense, row_blocks, with_entries
-from .table import moments
+from .table import in_cache, moments
 
-MAX_FENCED = 2000  # rows that are enough to tell where outliers begin
+_MAX_FENCED = 400  # rows that are enough to tell where outliers begin
 _CLIP_BULK = 3
 _CLIP_SPATIAL = 10  # a marker of a rare domain lies far from its mean
 
@@ -32,7 +33,8 @@ class Scaling:
         np.minimum(z, self.upper, out=z)
         z -= self.center
         z /= self.scale
-        z[np.isnan(z)] = 0
+        if np.isnan(z.max(initial=0)):
+            z[np.isnan(z)] = 0
         return z
 
     def split(self, block: Block) -> tuple[Block, np.ndarray]:
@@ -54,13 +56,20 @@ def fit_scaling(x: Block, *, robust: bool, common: bool) -> Scaling:
 
     `robust` first clips outliers, so that they do not set the scale, and then clips more tightly.
     """
-    floor, ceiling = fences(dense(x)[:: 1 + x.shape[0] // MAX_FENCED]) if robust else (-np.inf, np.inf)
-    stats = moments(np.clip(block, floor, ceiling) if robust else block for block in row_blocks(x))
+    unfenced = np.array(-np.inf, np.float32), np.array(np.inf, np.float32)
+    floor, ceiling = fences(dense(x)[:: 1 + x.shape[0] // _MAX_FENCED]) if robust else unfenced
+    stats = moments(_clipped(x, floor, ceiling) if robust else row_blocks(x))
     spread = np.sqrt(stats.variance)
     scale = np.full_like(spread, np.sqrt(stats.variance.mean(dtype=np.float64))) if common else spread
     reach = np.maximum(spread, scale) * (_CLIP_BULK if robust and not common else _CLIP_SPATIAL)
     lower, upper = np.maximum(stats.mean - reach, floor), np.minimum(stats.mean + reach, ceiling)
     return Scaling(lower, upper, stats.mean, np.where(scale > 0, scale, 1))
+
+
+def _clipped(x: Block, floor: np.ndarray, ceiling: np.ndarray) -> Iterator[np.ndarray]:
+    for block in row_blocks(x):
+        for part in in_cache(block):
+            yield np.minimum(raised := np.maximum(dense(part), floor), ceiling, out=raised)
 
 
 def fences(x: np.ndarray, margin: float = 2, few: int | None = None) -> tuple[np.ndarray, np.ndarray]:

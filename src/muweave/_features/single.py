@@ -172,7 +172,7 @@ def _same_calls(reference: Projection, table: Table) -> bool:
     """Whether both hold calls, such as mutations, in one code: a patient may have any number of these."""
     summary = table.summary
     return (
-        reference.reading.scale in ("binary", "discrete")
+        reference.reading.calls
         and summary.whole
         and summary.maximum <= 2 * reference.peaks[1]
         and (reference.signed or summary.minimum >= 0)

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._blocks import Block, dense, entries, reduce_rows, row_blocks, stack, sum_columns
+from .._blocks import Block, dense, entries, reduce_rows, row_blocks, stack, sum_columns, with_entries
 from .._log import some
 from .names import Names
 
 MAX_FIT = 50_000  # observations that statistics and loadings come from
+_CACHED_VALUES = 2**17
 
 
 @dataclass(frozen=True)
@@ -162,20 +163,30 @@ class Table:
         return Summary(float(minimum), density, n_missing, *by_row)
 
 
+def in_cache(block: Block) -> Iterator[Block]:
+    """A dense block in parts so small that several passes over one cost little more than the first."""
+    if not isinstance(block, np.ndarray):
+        return iter([block])
+    step = max(32, _CACHED_VALUES // max(block.shape[1], 1))
+    return (block[start : start + step] for start in range(0, len(block), step))
+
+
 def moments(blocks: Iterable[Block]) -> Moments:
     """Accumulate the moments of each column."""
     n_rows, sums = 0, np.zeros((4, 1))
     for block in blocks:
         n_rows += block.shape[0]
-        values = entries(block).astype(np.float64)
-        total = sum_columns(block, values)
-        missing = np.zeros_like(total)
-        if np.isnan(total).any():
-            gaps = np.isnan(values)
-            values[gaps] = 0
-            total, missing = sum_columns(block, values), sum_columns(block, gaps)
-        seen = sum_columns(block, values != 0)
-        sums = sums + np.array([total, sum_columns(block, np.square(values, out=values)), missing, seen])
+        for part in in_cache(block):
+            values, ones = entries(part).astype(np.float64), np.ones(part.shape[0])
+            total = ones @ with_entries(part, values)
+            missing = np.zeros_like(total)
+            if np.isnan(total).any():
+                gaps = np.isnan(values)
+                values[gaps] = 0
+                total, missing = sum_columns(part, values), sum_columns(part, gaps)
+            seen = sum_columns(part, values != 0)
+            squares = ones @ with_entries(part, np.square(values, out=values))
+            sums = sums + np.array([total, squares, missing, seen])
     known = n_rows - sums[2]
     mean, square = sums[:2] / np.maximum(known, 1)
     variance = square - mean**2

@@ -47,13 +47,13 @@ def dea(spread: np.ndarray, count: int) -> np.ndarray:
     free = np.ones(len(spread), dtype=bool)
     score = np.zeros(len(spread))
     for step in range(count):
-        if score.max() <= 0:
+        if score[best := score.argmax()] <= 0:
             score = np.where(free, spread + 1e-12, 0)
-        picks[step] = score.argmax()
-        free[picks[step]] = False
-        score /= score[picks[step]]
-        root = np.sqrt(1 - score)
-        score *= root / (1 + root)
+            best = score.argmax()
+        picks[step], free[best] = best, False
+        score /= score[best]
+        root = np.sqrt(1.0 - score)
+        score *= root / (1.0 + root)
     return picks
 
 

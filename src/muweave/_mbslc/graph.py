@@ -7,7 +7,8 @@ import scipy.sparse as sp
 
 from .omic import Omic, presence
 
-_BLOCK = 2**20  # distances held at once
+_BLOCK = 2**17  # distances held at once, few enough to stay in the processor's cache
+_FAR = 1e300
 _SAME_POINT = 1e-7  # squared distance
 
 
@@ -22,11 +23,11 @@ def anchor_weights(
     """
     k = max(1, min(n_neighbors, len(anchors) - 1))
     step = max(1, _BLOCK // len(anchors))
-    lengths = (anchors**2).sum(axis=1)
+    lengths, across = (anchors**2).sum(axis=1), -2 * anchors.T.astype(np.float64)
     weights, columns = np.empty((len(x), k)), np.empty((len(x), k), dtype=np.int32)
     for start in range(0, len(x), step):
         block = slice(start, start + step)
-        distances = x[block] @ (-2 * anchors.T)
+        distances = x[block] @ across
         distances += lengths
         if own is None:
             same = distances.min(axis=1) + (x[block] ** 2).sum(axis=1) < _SAME_POINT
@@ -34,7 +35,7 @@ def anchor_weights(
         else:
             itself = own[block]
         rows = np.flatnonzero(itself >= 0)
-        distances[rows, itself[rows]] = np.inf
+        distances[rows, itself[rows]] = _FAR
         weights[block], columns[block] = _nearest(distances, k)
     starts = np.arange(len(x) + 1) * k
     graph = sp.csr_array((weights.ravel(), columns.ravel(), starts), shape=(len(x), len(anchors)))
@@ -43,13 +44,20 @@ def anchor_weights(
 
 
 def _nearest(distances: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    columns = np.argpartition(distances, k, axis=1)[:, : k + 1]
-    near = np.take_along_axis(distances, columns, axis=1)
+    """Weights and columns of each row's `k` least distances.
+
+    A distance's last bits make way for its column: `partition` is faster than `argpartition`, and no two tie.
+    """
+    bits, spare = distances.view(np.int64), 2 ** distances.shape[1].bit_length() - 1
+    bits &= ~spare
+    bits |= np.arange(distances.shape[1])
+    distances.partition(k, axis=1)
+    columns, near = bits[:, :k] & spare, (bits[:, : k + 1] & ~spare).view(np.float64)
     # In a dense graph an anchor's last distance is the one to itself, and the one before takes its place.
-    limit = np.where(np.isinf(near[:, k]), near[:, :k].max(axis=1), near[:, k])
+    limit = np.where(near[:, k] > _FAR / 2, near[:, :k].max(axis=1), near[:, k])
     weights = limit[:, None] - near[:, :k]
-    weights[weights.sum(axis=1) < 1e-12] = 1
-    return weights / weights.sum(axis=1, keepdims=True), columns[:, :k]
+    weights[weights.sum(axis=1) < 1e-9] = 1
+    return weights / weights.sum(axis=1, keepdims=True), columns
 
 
 def knn_distance(x: np.ndarray, anchors: np.ndarray, rank: int) -> np.ndarray:

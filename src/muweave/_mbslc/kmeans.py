@@ -13,21 +13,26 @@ def kmeans(x: np.ndarray, k: int, rng: np.random.Generator, n_starts: int = 12) 
     mean = x.mean(axis=0)
     x = (x - mean).astype(np.float32)
     centers = _seed(x, k, rng, n_starts)
-    labels = np.full((n_starts, len(x)), -1)
+    # A last coordinate of 1 brings the centers' lengths into the distances, and the sizes into the sums.
+    rows = np.c_[x, np.ones(len(x), np.float32)]
+    columns, costs, moving = rows.T.copy(), np.empty(n_starts), np.arange(n_starts)
     for _ in range(_MAX_ROUNDS):
-        distances = _distances(x, centers)
-        labels, before = distances.argmin(axis=-1), labels
-        if np.array_equal(labels, before):
+        before = centers[moving]
+        terms = np.concatenate([-2 * before, (before**2).sum(axis=2, keepdims=True)], axis=2)
+        distances = (terms.reshape(-1, len(columns)) @ columns).reshape(len(moving), k, -1)
+        least = distances.min(axis=1, keepdims=True)
+        costs[moving] = least.sum(axis=(1, 2), dtype=np.float64)
+        sums = (distances == least).astype(np.float32) @ rows
+        after = np.where(sums[..., -1:] > 0, sums[..., :-1] / np.maximum(sums[..., -1:], 1), before)
+        centers[moving] = after
+        if not len(moving := moving[(after != before).any(axis=(1, 2))]):
             break
-        members = (labels[:, None, :] == np.arange(k)[:, None]).astype(np.float32)
-        sizes = members.sum(axis=2, keepdims=True)
-        centers = np.where(sizes > 0, members @ x / np.maximum(sizes, 1), centers)
-    return centers[distances.min(axis=-1).sum(axis=1, dtype=np.float64).argmin()] + mean
+    return centers[costs.argmin()] + mean
 
 
 def nearest(x: np.ndarray, centers: np.ndarray) -> np.ndarray:
     """The number of each row's nearest center."""
-    return _distances(x, centers).argmin(axis=-1)
+    return ((centers**2).sum(axis=1) - 2 * x @ centers.T).argmin(axis=1)
 
 
 def best_cut(ordered: np.ndarray) -> tuple[int, float]:
@@ -35,11 +40,6 @@ def best_cut(ordered: np.ndarray) -> tuple[int, float]:
     sizes = np.arange(1, len(ordered))
     between = np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (sizes * sizes[::-1])
     return int(between.argmax()) + 1, float(between.max())
-
-
-def _distances(x: np.ndarray, centers: np.ndarray) -> np.ndarray:
-    """Squared distances, less the rows' own squared lengths."""
-    return x @ np.swapaxes(-2 * centers, -1, -2) + (centers**2).sum(axis=-1)[..., None, :]
 
 
 def _seed(x: np.ndarray, k: int, rng: np.random.Generator, n_starts: int) -> np.ndarray:

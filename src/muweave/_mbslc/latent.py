@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 _MAX_EXACT = 300  # side of the largest matrix that is decomposed directly
 _SPARE = 4  # vectors that are iterated beside the wanted ones
-_DEPTH = 6
+_DEPTH = 7
 _MAX_RESTARTS = 20
 _TOLERANCE = 1e-3  # of the residual; the eigenvalues are good to about its square
 _STEPS = 3
@@ -61,18 +61,27 @@ def _leading(x: sp.csr_array, count: int, rng: np.random.Generator) -> tuple[np.
         wanted = (max(size - count, 0), size - 1)
         values, vectors = la.eigh(gram.toarray() if sp.issparse(gram) else gram, subset_by_index=wanted)
         return values[::-1], vectors[:, ::-1]
-    x, block = x.astype(np.float32), rng.standard_normal((size, width), dtype=np.float32)
+    x = x.astype(np.float32)
+    transposed, block = x.T, rng.standard_normal((size, width), dtype=np.float32)
+    basis, images = np.empty((2, size, _DEPTH * width), np.float32)
     for _ in range(_MAX_RESTARTS):
-        basis = images = np.empty((size, 0), dtype=np.float32)
-        for _ in range(_DEPTH):
-            for _ in range(2):
-                block = la.qr(block - basis @ (basis.T @ block), mode="economic", check_finite=False)[0]
-            basis = np.hstack([basis, block])
-            block = x.T @ (x @ block)
-            images = np.hstack([images, block])
-        values, mixing = la.eigh(basis.T @ images, check_finite=False)
+        for start in range(0, _DEPTH * width, width):
+            block = basis[:, start : start + width] = _orthonormal(block, basis[:, :start])
+            block = images[:, start : start + width] = transposed @ (x @ block)
+        values, mixing = la.eigh(basis.T @ images, driver="evd", check_finite=False)
         values, mixing = values[: -width - 1 : -1], mixing[:, : -width - 1 : -1]
         block = basis @ mixing
         if np.linalg.norm(images @ mixing - block * values, axis=0)[:count].max() < _TOLERANCE:
             break
     return values[:count].astype(np.float64), block[:, :count].astype(np.float64)
+
+
+def _orthonormal(block: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Orthonormal columns that span what `block` adds to the orthonormal `basis`."""
+    for _ in range(2):  # once is not enough to stay orthogonal
+        block = block - basis @ (basis.T @ block)
+    frame, triangle = la.qr(block, mode="economic", check_finite=False)
+    if np.abs(triangle.diagonal()).min() > 1e-2:
+        return frame
+    # Where a vector has converged, the frame is made of rounding errors, which need not avoid the basis.
+    return la.qr(frame - basis @ (basis.T @ frame), mode="economic", check_finite=False)[0]

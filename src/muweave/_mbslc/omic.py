@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg as la
 
 PATIENTS_PER_COMP = 4
 _SOFTNESS = 0.1
@@ -70,7 +69,7 @@ class Joined:
 
 def principal_axes(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The axes of centered rows and the falling variances along them, as far as the rank goes."""
-    variances, axes = la.eigh(x.T @ x / len(x), check_finite=False)
+    variances, axes = np.linalg.eigh(x.T @ x / len(x))
     rank = max(1, int((variances > 1e-9 * variances[-1]).sum()))
     return axes[:, ::-1][:, :rank], np.maximum(variances[::-1][:rank], 1e-12)
 

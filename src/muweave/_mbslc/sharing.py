@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-import scipy.linalg as la
 
 from .omic import PATIENTS_PER_COMP, Omic, n_reliable, principal_axes, whitener
 
@@ -46,7 +45,7 @@ def weigh(omics: Sequence[Omic], informative: np.ndarray) -> Sharing:
         noise = variances[-1] * min(len(variances), N_COMPS) / (N_COMPS + 1)
         signal = 1 - noise / variances[: len(part)]
         trusted = np.maximum(signal, 0.5)  # a faint component is no noise if other omics confirm it
-        lengths, turn = la.eigh(part * np.outer(trusted, trusted) + np.diag((_OWN * signal) ** 2))
+        lengths, turn = np.linalg.eigh(part * np.outer(trusted, trusted) + np.diag((_OWN * signal) ** 2))
         maps.append(axes @ (turn * np.sqrt(lengths.clip(0))) @ turn.T)
         strengths.append(_strength(variances) if number in informative else _MIN_STRENGTH)
     shared = np.array([np.trace(part) for part in confirmed])
@@ -63,7 +62,7 @@ def _confirmed(a: Omic, b: Omic) -> list[np.ndarray]:
     both = [x[:, : n_reliable(n_both)] for x in (a.x[in_a], b.x[in_b])]
     both = [x - x.mean(axis=0) for x in both]
     u, v = (x @ whitener(x) for x in both)
-    left, rho, right = la.svd(u.T @ v / n_both, full_matrices=False)
+    left, rho, right = np.linalg.svd(u.T @ v / n_both, full_matrices=False)
     # The largest squared correlation that unrelated data of this shape show (Wachter 1980).
     p, q = u.shape[1] / (n_both - 1), v.shape[1] / (n_both - 1)
     chance = (np.sqrt(p * (1 - q)) + np.sqrt(q * (1 - p))) ** 2
