@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from objects import assert_equal, contents
 
 from muweave._data import Dataset, Results, build_mudata, editable, store
+from muweave._data.spots import spots_of
 
 subsets = st.lists(st.integers(0, 11), min_size=1, unique=True)
 
@@ -112,3 +113,23 @@ def test_a_copy_leaves_the_original_alone():
     store(dataset, Results(uns={"new": 1}, mods={"a": Results(obs={"new": [1, 2, 3]})}))
     assert list(dataset.data["a"].obs["new"]) == [1, 2, 3] and dataset.data.uns["new"] == 1
     assert_equal(contents(mdata), before)
+
+
+@pytest.mark.parametrize("column", ["Patient_ID", "rna:specimen", "field of view"])
+def test_patients_or_sections_on_top_of_each_other_are_refused(column):
+    adata = AnnData(np.ones((200, 2)), obsm={"spatial": np.random.default_rng(0).random((200, 2))})
+    adata.obs[column] = np.arange(200) // 100
+    with pytest.raises(ValueError, match=f"{column}.*overlap in space"):
+        spots_of(Dataset(adata), [], "spatial", None)
+
+
+@pytest.mark.parametrize("n_axes", [2, 3])
+def test_spots_are_ordered_by_section_position_and_name(n_axes):
+    rng = np.random.default_rng(0)
+    adata = AnnData(np.ones((300, 2)), obsm={"spatial": rng.integers(5, size=(300, n_axes))})
+    adata.obs["part"] = rng.choice(list("cab"), 300)
+    rows = np.flatnonzero(adata.obs["part"] != "b")
+    spots = spots_of(Dataset(adata), [rows], "spatial", "part")
+    keys = [(adata.obs["part"].iloc[i], *adata.obsm["spatial"][i, ::-1], str(i)) for i in range(300)]
+    assert spots.rows.tolist() == sorted(rows, key=keys.__getitem__)
+    assert (spots.sections == (adata.obs["part"].iloc[spots.rows] == "c")).all()

@@ -116,3 +116,51 @@ def test_the_users_stability_column_is_neither_overwritten_nor_removed(cohort):
     with pytest.raises(ValueError, match="mbslc_stability"):
         mw.tl.stability(cohort, n_resamples=2)
     assert (cohort.obs["mbslc_stability"] == "mine").all()
+
+
+def by_hand(labels):
+    return labels.mask(np.arange(len(labels)) == 7, labels[labels != labels.iloc[7]].iloc[0])
+
+
+@pytest.mark.parametrize(
+    ("column", "edit"),
+    [
+        ("mbslc", lambda labels: labels.array[::-1]),
+        ("mbslc", lambda labels: np.linspace(0, 1, len(labels))),
+        ("mbslc", by_hand),
+        ("mbslc_confidence", lambda confidence: confidence / 2),
+        ("mbslc_confidence", lambda confidence: "high"),
+    ],
+)
+def test_our_column_with_the_users_data_is_not_overwritten(cohort, column, edit, tmp_path):
+    mw.tl.mbslc(cohort, n_subtypes=3)
+    cohort.obs[column] = edit(cohort.obs[column])
+    cohort = reopened(cohort[cohort.obs_names[:4:-1]].copy(), tmp_path / "edited.h5mu")
+    before = contents(cohort)
+    with pytest.raises(ValueError, match=f"'{column}'.*edited or replaced"):
+        mw.tl.mbslc(cohort, n_subtypes=3)
+    assert_equal(contents(cohort), before)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda labels: labels.map({"0": "a", "1": "b", "2": "a"}),
+        lambda labels: labels.astype(int),
+        lambda labels: labels.where(np.arange(len(labels)) % 3 > 0),
+    ],
+)
+def test_renamed_merged_or_blanked_labels_are_replaced(cohort, edit):
+    mw.tl.mbslc(cohort, n_subtypes=3)
+    cohort.obs["mbslc"] = edit(cohort.obs["mbslc"])
+    cohort = cohort[cohort.obs_names[:4:-1]].copy()
+    mw.tl.mbslc(cohort, n_subtypes=2)
+    assert set(cohort.obs["mbslc"]) == {"0", "1"}
+
+
+def test_new_labels_do_not_remove_a_column_that_the_user_took_over(cohort):
+    mw.tl.mbslc(cohort, n_subtypes=3)
+    mw.tl.stability(cohort, n_resamples=2, max_subtypes=None)
+    cohort.obs["mbslc_stability"] = mine = np.linspace(2, 3, cohort.n_obs)
+    mw.tl.mbslc(cohort, n_subtypes=2)
+    assert "mbslc_stability" not in cohort.uns and (cohort.obs["mbslc_stability"] == mine).all()

@@ -12,9 +12,7 @@ from .dataset import Dataset, Modality, Source
 
 def fingerprint(dataset: Dataset, source: Source, *, by_row: bool = False) -> dict[str, np.ndarray]:
     """The `hashes` of a source: one in all, one `by_row`, or one for each group, with the groups' `names`."""
-    if (key := (id(dataset.data), None)) not in dataset.cache:
-        dataset.cache[key] = _hash(np.asarray(dataset.obs_names, dtype=object))
-    rows, (kind, name, *rest) = dataset.cache[key], source
+    rows, (kind, name, *rest) = name_hashes(dataset), source
     if kind == "groups":
         groups = dataset.groups(name)
         hashes = np.zeros(len(groups.categories) + 1, np.uint64)
@@ -34,6 +32,13 @@ def fingerprint(dataset: Dataset, source: Source, *, by_row: bool = False) -> di
     else:
         rows = rows[:0]  # another result, whose own sources stand for it
     return {"hashes": _hash(rows).astype(np.uint32) if by_row else _hash(rows).sum(keepdims=True)}
+
+
+def name_hashes(dataset: Dataset) -> np.ndarray:
+    """A hash of each observation's name."""
+    if (key := (id(dataset.data), None)) not in dataset.cache:
+        dataset.cache[key] = _hash(np.asarray(dataset.obs_names, dtype=object))
+    return dataset.cache[key]
 
 
 def _matrix(mod: Modality, rep: str) -> np.ndarray:

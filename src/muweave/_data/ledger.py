@@ -6,13 +6,14 @@ wrote, in `uns["muweave"]`. So no function lists what its result depends on.
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from . import slots, unlisted
+from .columns import is_replaced, snapshot
 from .dataset import Data, Dataset, Source
 from .fingerprints import fingerprint
 
@@ -24,23 +25,50 @@ _CHANGED = {"matrix": "values or observations of modality", "groups": "groups in
 class Entry:
     """A result's slots, as (attribute, name), and its sources' fingerprints.
 
-    A result that is `by_row`, such as a fit, also holds for any subset of the observations.
+    A result that is `by_row`, such as a fit, also holds for any subset of the observations. `columns` are
+    the snapshots of what it wrote to `.obs`.
     """
 
     slots: list[tuple[str, str]]
     sources: dict[Source, Mapping[str, np.ndarray]]
     by_row: bool = False
+    columns: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, dataset: Dataset, written: Iterable[tuple[str, str]], *, by_row: bool) -> "Entry":
         """The entry of a result that came from what was read of `dataset`."""
         used = sorted((source for source in dataset.used if source[0] == "matrix" or not by_row), key=str)
-        return cls(list(written), {s: fingerprint(dataset, s, by_row=by_row) for s in used}, by_row)
+        return cls([], {s: fingerprint(dataset, s, by_row=by_row) for s in used}, by_row).plus(
+            dataset, written
+        )
+
+    def plus(self, dataset: Dataset, written: Iterable[tuple[str, str]]) -> "Entry":
+        """The entry with these slots too, as they are now."""
+        written = list(written)
+        columns = {
+            name: snapshot(dataset, name)
+            for attr, name in written
+            if attr == "obs" and name in dataset.data.obs
+        }
+        return replace(
+            self, slots=list(dict.fromkeys([*self.slots, *written])), columns={**self.columns, **columns}
+        )
+
+    def lost(self, dataset: Dataset, slot: tuple[str, str]) -> bool:
+        """Whether this is a column that we wrote, and that the user has since filled with their own data."""
+        attr, name = slot
+        held = attr == "obs" and name in self.columns and name in dataset.data.obs
+        return held and is_replaced(dataset, name, self.columns[name])
 
     def record(self) -> dict[str, Any]:
         """The entry as `.uns` can save it."""
         sources = {str(i): {"source": json.dumps(s), **self.sources[s]} for i, s in enumerate(self.sources)}
-        return {"slots": json.dumps(self.slots), "sources": sources, "by_row": self.by_row}
+        return {
+            "slots": json.dumps(self.slots),
+            "sources": sources,
+            "by_row": self.by_row,
+            "columns": dict(self.columns),
+        }
 
     def change(self, dataset: Dataset) -> str | None:
         """What is no longer as it was, in words, if anything."""
@@ -69,7 +97,7 @@ class Entry:
                 if set(name_of) == set(then["hashes"]) and list(names) != list(names.values()):
                     own = _GROUP_COLUMNS if key == self.groupby(name) else ()
                     sources[source], value = now, _with_names(value, key, (key, *own), names)
-        return Entry(self.slots, sources, self.by_row), value
+        return replace(self, sources=sources), value
 
 
 def entries(data: Data) -> dict[str, Entry]:
@@ -77,7 +105,8 @@ def entries(data: Data) -> dict[str, Entry]:
     found = {key: Entry(own, {}, True) for key, own in unlisted.fits(data).items()}
     for name, record in data.uns.get(slots.LEDGER, {}).items():
         sources = {tuple(json.loads(own["source"])): own for own in record["sources"].values()}
-        found[name] = Entry([tuple(s) for s in json.loads(record["slots"])], sources, bool(record["by_row"]))
+        written = [tuple(slot) for slot in json.loads(record["slots"])]
+        found[name] = Entry(written, sources, bool(record["by_row"]), record.get("columns", {}))
     return found
 
 

@@ -56,10 +56,17 @@ def editable(data: Data, *, copy: bool, mods: Any = None, table_key: str | None 
 
 def require_free(dataset: Dataset, name: str, wanted: Iterable[tuple[str, str]]) -> None:
     """Refuse to write over a column or an array that is not part of our result `name`."""
-    ours = entry.slots if (entry := entries(dataset.data).get(name)) else []
+    entry = entries(dataset.data).get(name, Entry([], {}))
     for attr, slot in wanted:
+        if entry.lost(dataset, (attr, slot)):
+            raise ValueError(
+                f"`obs[{slot!r}]` was edited or replaced since this call wrote it, so it is not overwritten. "
+                "Rename or drop it, or choose another `key_added` if the call takes one."
+            )
         earlier = (
-            (attr, slot) in ours or slot == slots.FEATURES or (slot == name and name in dataset.data.uns)
+            (attr, slot) in entry.slots
+            or slot == slots.FEATURES
+            or (slot == name and name in dataset.data.uns)
         )
         if attr != "uns" and slot in getattr(dataset.data, attr) and not earlier:
             raise ValueError(
@@ -95,15 +102,17 @@ def _write(dataset: Dataset, results: Results, undo: list[tuple[Any, ...]]) -> N
     name, written, ledger = results.name, results.items(), entries(dataset.data)
     if name is not None:
         require_free(dataset, name, written)
+    owners = {slot: entry for entry in ledger.values() for slot in entry.slots}
     earlier = ledger.pop(name or "", Entry([], {}))
     removed = [] if results.amends else list(earlier.slots)
     if not results.renames:
         removed += [slot for key in results.obs for slot in unlisted.about_labels(dataset.data, key)]
         removed += _stale(ledger, [*written, *removed])
+    removed = [s for s in removed if s in written or not (s in owners and owners[s].lost(dataset, s))]
     for slot, value in (dict.fromkeys(removed) | written).items():
         put(*slot, value)
     if name is not None and results.amends:
-        ledger[name] = replace(earlier, slots=sorted({*earlier.slots, *written}), by_row=results.by_row)
+        ledger[name] = replace(earlier.plus(dataset, written), by_row=results.by_row)
     elif name is not None:
         own = [slot for slot in written if slot != ("uns", slots.READING)]
         ledger[name] = Entry.of(dataset, own, by_row=results.by_row)
