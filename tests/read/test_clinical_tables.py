@@ -73,7 +73,7 @@ def test_values_are_typed_and_stages_folded(write):
 def test_conflicting_survival_is_not_picked(write):
     path = write("id,os_time,os_event,drug,sex\na,10,1,x,f\na,20,1,y,f\nb,5,0,x,m\nb,5,0,x,\n")
     with pytest.warns(UserWarning, match="1 patients.*conflict: 'a'"):
-        table = mw.read.clinical(path)
+        table = mw.read.clinical(path, unit="days")
     assert table.loc["a"].isna().tolist() == [True, True, True, False]
     assert table.loc["b"].tolist() == [5, 0, "x", "m"]
 

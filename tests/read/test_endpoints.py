@@ -101,6 +101,8 @@ def test_censoring_and_other_codes_need_the_value_of_the_event(write):
 
 @pytest.mark.parametrize("name", ["Survival", "OS.time"])
 def test_a_unit_is_not_guessed(write, name):
+    with pytest.raises(ValueError, match="unit="):
+        mw.read.clinical(write(f"id,{name},Death\na,12,1\nb,36,0\nc,60,1\n"))
     path = cohort(write, **{name: np.arange(24) * 10, "Death": 1})
     with pytest.raises(ValueError, match="unit="):
         mw.read.clinical(path)

@@ -150,8 +150,8 @@ def test_bad_arguments(paths, options, message):
 
 def test_several_clinical_tables_are_joined_and_the_last_counts(write, tmp_path):
     rna = write(table("ab", "PQR").to_csv(), "rna")
-    first = write("id,stage,OS.time,OS\nR,Stage I,30,1\nQ,Stage II,20,1\nP,Stage I,10,0\n", "first")
-    last = write("id,age,stage,OS.time,OS\nQ,61,Stage IV,25,0\nP,50,Stage I,15,1\n", "last")
+    first = write("id,stage,OS_days,OS\nR,Stage I,30,1\nQ,Stage II,20,1\nP,Stage I,10,0\n", "first")
+    last = write("id,age,stage,OS_days,OS\nQ,61,Stage IV,25,0\nP,50,Stage I,15,1\n", "last")
     with pytest.warns(UserWarning, match="lacks 1 of 3"):
         mdata = mw.read.tables({"rna": rna}, obs=[first, last])
     assert mdata.obs[["os_time", "os_event"]].to_numpy().tolist() == [[15, 1], [25, 0], [30, 1]]

@@ -187,12 +187,8 @@ def _days(table: pd.DataFrame, time: str, unit: str | None) -> pd.Series:
     whole = (known % 1 == 0).all()
     # No cohort is followed for 50 years, and one that is followed for 30 does not count in whole months.
     if unit is None and len(known) and known.max() < (365 if whole else 600):
-        message = (
+        raise ValueError(
             f"{time!r} has no unit, and its values, up to {known.max():g}, could be days, months or years. "
             "Pass `unit=` to `mw.read.clinical`, or put the unit in the column's name."
         )
-        if len(known) >= 10 or not whole:
-            raise ValueError(message)
-        if not simplified(time).endswith("ostime"):  # days, in our own tables and in Xena's
-            warn(f"{message} These few are taken as days.")
     return times * DAYS[unit or "days"]
