@@ -255,15 +255,40 @@ def test_what_whole_sections_share_is_not_tested_on_spots(column):
     assert set(markers(study)["group"]) == set(study.obs["truth"])
 
 
-def test_a_region_is_not_compared_between_conditions_on_spots():
+@pytest.fixture
+def study():
     study = mw.pp.concat(
         {n: mw.datasets.simulate_tissue(100, mods="rna", rng=i) for i, n in enumerate("abcd")}
     )
-    regions, sick = study.obs["truth"].astype(str), study.obs["section"].isin(["a", "c"])
-    study.obs["crossed"] = regions + np.where(sick, "_sick", "_well")
-    with pytest.raises(ValueError, match=r"_well.*no replicates.*tl\.compare"):
-        mw.tl.markers(study, "crossed", reference=study.obs["crossed"].iloc[0])
-    assert set(markers(study, reference=regions.iloc[0])["reference"]) == {regions.iloc[0]}
+    study.obs["state"] = np.where(study.obs["section"].isin(["a", "c"]), "sick", "well")
+    study.obs["region"] = np.array(["cortex", "medulla", "capsule", "hilum"])[np.arange(400) % 4]
+    return study
+
+
+@pytest.mark.parametrize("divided", [["cortex", "medulla", "capsule", "hilum"], ["cortex"]])
+def test_a_region_is_not_compared_between_conditions_on_spots(study, divided):
+    regions = study.obs["region"]
+    study.obs["crossed"] = regions.mask(regions.isin(divided), regions + "_" + study.obs["state"])
+    for call in (
+        lambda: mw.tl.markers(study, "crossed"),
+        lambda: mw.tl.markers(study, "crossed", reference="cortex_well"),
+        lambda: mw.tl.signature(study, "crossed"),
+        lambda: mw.tl.clinical(study, "crossed", variables="truth"),
+    ):
+        with pytest.raises(ValueError, match=r"_sick.*_well.*no replicates.*tl\.compare"):
+            call()
+
+
+def test_regions_that_only_some_sections_have_are_tested_where_they_meet(study):
+    regions, sections = study.obs["region"], study.obs["section"]
+    regions = regions.mask((regions == "cortex") & (sections == "a"), "tumour").mask(sections == "d", "fat")
+    study.obs["truth"] = regions
+    with pytest.warns(UserWarning, match="Left out 'fat', which share no 'section' with any other"):
+        table = markers(study)
+    assert set(table["group"]) == set(regions) - {"fat"}
+    assert (table["n_group"] + table["n_reference"] == 300).all()
+    with pytest.warns(UserWarning, match="Left out 'fat', 'tumour', which share no 'section' with 'cortex'"):
+        assert set(markers(study, reference="cortex")["group"]) == {"medulla", "capsule", "hilum"}
 
 
 def test_one_wild_z_score_does_not_hide_a_marker(cohort):

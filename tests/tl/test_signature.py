@@ -150,3 +150,11 @@ def test_refusals(panel):
         with pytest.raises(ValueError, match=message):
             call()
     assert list(data.obs) == ["truth", "rare"] and not data.uns
+
+
+@pytest.mark.parametrize(("other", "prefix"), [("miRNA_seq", "G"), ("small", "hsa-miR-")])
+def test_genes_are_preferred_to_micro_rnas_whatever_their_modality_is_called(other, prefix):
+    genes, small = arrays(), arrays()
+    small.var_names = [f"{prefix}{i}" for i in range(200)]
+    cohort = build_mudata({"microarray": genes, other: small}, obs=genes.obs)
+    assert set(mw.tl.signature(cohort, "truth", n_features=5)["modality"]) == {"microarray"}

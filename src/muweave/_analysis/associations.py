@@ -10,7 +10,7 @@ from .._data import Dataset
 from .._log import logger, some, warn
 from .._stats.association import Association, associate, association_table
 from .clinical import clinical_variables, is_technical, named_variables, patient_groups
-from .replicates import constant_within, require_replicates, sample_columns
+from .replicates import comparable, constant_within, require_replicates
 
 
 def associations(
@@ -25,10 +25,10 @@ def associations(
         if names is None
         else named_variables(dataset, names, quantities)
     )
-    for name in [groupby, *(() if names is None else variables)]:
+    groups = comparable(dataset, groupby, groups)
+    for name in () if names is None else variables:
         require_replicates(dataset, name)
-    samples = sample_columns(dataset)
-    if by_sample := [name for name in variables if constant_within(dataset, name, samples)]:
+    if by_sample := [name for name in variables if constant_within(dataset, name)]:
         warn(f"Did not test {some(by_sample)}, which describe whole samples: `mw.tl.compare` tests them.")
         variables = {name: values for name, values in variables.items() if name not in by_sample}
     tests = {name: test for name, values in variables.items() if (test := associate(groups.codes, values))}

@@ -15,7 +15,7 @@ from .._log import logger, some, warn
 from .._stats.differential import Sums, effects, group_sums
 from .._stats.permutation import false_discovery_rate
 from .marker_tests import choose_test
-from .replicates import require_replicates, require_shared_samples
+from .replicates import comparable
 
 REST = "rest"
 _MOST_GROUPS = 500
@@ -52,9 +52,7 @@ def marker_table(
         )
     one_of("reference", reference, [REST, *groups.categories])
     require_layer(dataset, layer)
-    require_replicates(dataset, groupby)
-    if reference != REST:
-        require_shared_samples(dataset, groupby, reference)
+    groups = comparable(dataset, groupby, groups, None if reference == REST else reference)
     n_rows = len(groups.categories) * sum(mod.adata.n_vars for mod in dataset.mods.values())
     fits_in_memory(250 * n_rows, f"A table of {n_rows:,} tests", "Choose modalities with `mods=`.")
 

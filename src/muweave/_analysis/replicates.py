@@ -1,5 +1,7 @@
 """Refusing tests that would count the spots of one section as replicates of its condition."""
 
+import re
+
 import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
@@ -9,13 +11,22 @@ from .._data import Dataset
 from .._data.spots import section_column
 from .._data.units import FIELDS, PATIENTS, RUNS, SECTIONS, named_as
 from .._features.modality import observations
-from .._log import some
+from .._log import some, warn
+from .samples import by_sample, cross_counts
 
+_MOST_CONDITIONS = 20
+_WORD = r"(?<![^\W_])({})(?![^\W_])"
 _MANY = 10  # observations a sample, from which they are spots or cells
 
 
 def sample_columns(dataset: Dataset) -> list[str]:
     """The columns that divide the observations into sections, images or patients."""
+    if (key := (id(dataset.data), "samples", *dataset.mods)) not in dataset.cache:
+        dataset.cache[key] = _sample_columns(dataset)
+    return dataset.cache[key]
+
+
+def _sample_columns(dataset: Dataset) -> list[str]:
     known = {observations(dataset, mod) for mod in dataset.mods.values()}
     if not (spots := "spots" in known) and "patients" in known:
         return []
@@ -29,36 +40,83 @@ def sample_columns(dataset: Dataset) -> list[str]:
     return [name for name in fewest_first if (2 if spots else 4) <= counts[name] <= dataset.n_obs / _MANY]
 
 
-def constant_within(dataset: Dataset, name: str, samples: list[str]) -> str | None:
-    """One of the `samples` columns within which a column is constant, unless it is a sample's own name."""
-    if name in samples or name in _fits.keys(dataset):
+def constant_within(dataset: Dataset, name: str) -> str | None:
+    """A column of samples within which this one is constant, unless it is a sample's own name."""
+    if not (columns := _other_samples(dataset, name)):
         return None
-    codes = dataset.groups(name).codes.astype(np.int64) if samples else np.zeros(0)
-    for column in samples:
-        pairs = pd.DataFrame({"sample": dataset.groups(column).codes, "value": codes})
-        pairs = pairs[(pairs >= 0).all(axis=1)].drop_duplicates()
-        if pairs["sample"].is_unique and pairs["value"].nunique() > 1:
+    # Through a dataset of its own, or the ledger would take the groups' names for data.
+    values = Dataset(dataset.data).column(name)
+    for column in columns:
+        samples = dataset.groups(column)
+        own = by_sample(values, samples.codes, len(samples.categories))
+        if own is not None and own.nunique() > 1:
             return column
     return None
 
 
-def require_shared_samples(dataset: Dataset, name: str, reference: str) -> None:
-    """Refuse to compare groups that divide the samples among them, as "cortex_sick" and "cortex_well" do."""
+def _other_samples(dataset: Dataset, name: str) -> list[str]:
+    """The columns of samples, unless `name` is one of them or a fit's labels."""
     samples = sample_columns(dataset)
-    for column in () if name in samples or name in _fits.keys(dataset) else samples:
-        met = pd.crosstab(dataset.groups(name), dataset.groups(column)) > 0
-        piece = pd.Series(connected_components((met @ met.T).to_numpy())[1], met.index)
-        if apart := list(piece.index[piece != piece.get(reference, piece)]):
+    return [] if name in samples or name in _fits.keys(dataset) else samples
+
+
+def comparable(
+    dataset: Dataset, name: str, groups: pd.Categorical, reference: str | None = None
+) -> pd.Categorical:
+    """The groups, less those that share no sample with the `reference`, or else with any other group.
+
+    Groups that divide the samples among them, as "cortex_sick" and "cortex_well" do, are refused.
+    """
+    require_replicates(dataset, name)
+    for column in _other_samples(dataset, name):
+        samples, names = dataset.groups(column), groups.categories
+        held = np.sign(
+            cross_counts(groups.codes, samples.codes, (len(names), len(samples.categories)))
+        ).astype(float)
+        met, placed = held @ held.T > 0, held.any(axis=1)
+        if met[placed][:, placed].all():
+            continue
+        piece = connected_components(met)[1]
+        alone = np.bincount(piece)[piece] == 1
+        firsts = np.unique(piece[~alone], return_index=True)[1]
+        apart = placed & (alone if reference is None else ~met[names.get_loc(reference)])
+        split = (
+            list(names[~alone][firsts]) if len(firsts) > 1 else _by_condition(dataset, names, met, samples)
+        )
+        fix = (
+            "and spots or cells are no replicates of a difference between samples. Test that with "
+            f"`mw.tl.compare(mdata, groupby, condition=..., sample_key={column!r})`"
+        )
+        if split or (placed & ~apart).sum() < 2:
             raise ValueError(
-                f"{some(apart)} of `obs[{name!r}]` lie in other values of {column!r} than {reference!r} "
-                "does, and spots or cells are no replicates of a difference between samples. Test it with "
-                f"`mw.tl.compare(mdata, groupby, condition=..., sample_key={column!r})`."
+                f"{some(split or names[apart])} of `obs[{name!r}]` lie in different values of {column!r}, "
+                f"{fix}. For the markers of regions, leave the condition out of their names, or take a "
+                "subset of the samples."
             )
+        if apart.any():
+            other = "any other group" if reference is None else repr(reference)
+            warn(f"Left out {some(names[apart])}, which share no {column!r} with {other}, {fix}.")
+            groups = groups.remove_categories(names[apart])
+    return groups
+
+
+def _by_condition(dataset: Dataset, names: pd.Index, met: np.ndarray, samples: pd.Categorical) -> list[str]:
+    """Groups that share no sample, and whose names differ only by the values of a sample's condition."""
+    for _, column in dataset.data.obs.items():
+        own = None if column.dtype.kind == "f" else by_sample(column, samples.codes, len(samples.categories))
+        if own is not None and 1 < own.nunique() <= _MOST_CONDITIONS:
+            words = sorted(map(str, own.dropna().unique()), key=len, reverse=True)
+            pattern = re.compile(_WORD.format("|".join(map(re.escape, words))), re.I)
+            stems = pd.Series([pattern.sub("", n) if pattern.search(n) else "" for n in names])
+            for stem, at in stems.groupby(stems).indices.items():
+                if stem and len(at) > 1 and met[at][:, at].sum() == len(at):
+                    return list(names[at])
+    return []
 
 
 def require_replicates(dataset: Dataset, name: str) -> None:
     """Refuse to test a column that describes whole samples on their spots."""
-    if column := constant_within(dataset, name, sample_columns(dataset)):
+    if column := constant_within(dataset, name):
         raise ValueError(
             f"`obs[{name!r}]` is constant within each {column!r}, whose spots or cells are no replicates of "
             "it: any split of the samples would come out significant. Test it by sample, with "
@@ -69,6 +127,6 @@ def require_replicates(dataset: Dataset, name: str) -> None:
 
 def _n_groups(dataset: Dataset, name: str) -> int:
     try:
-        return len(dataset.groups(name).unique().dropna())
+        return len(dataset.groups(name, used=True).categories)
     except ValueError:  # it is gone, or the modalities disagree on it
         return 0

@@ -1,5 +1,6 @@
 """Making a signature's table from a cohort, with its accuracy by cross-validation."""
 
+import re
 from dataclasses import astuple
 
 import numpy as np
@@ -15,12 +16,14 @@ from .._log import logger, some
 from .._stats.differential import Sums, group_sums
 from .._stats.signature import N_FOLDS, Classifier, eliminate, folds, shortlist
 from .markers import require_layer
+from .replicates import comparable
 
 WEIGHT = "weight_"  # before a group's name, in the table's columns
 LEVELS, Z_SCORES = "levels", "z-scores"
 FEWEST_FEATURES = 4
 _FEWEST_IN_GROUP = 3
 _MOST_GROUPS = 100
+_MIRNA = re.compile(r"(?<![a-z])(mi(cro)?[\W_]?rnas?|mirs?|mimat|let-7)(seq)?(?![a-z])", re.I)
 _MOST_IN_GROUP = 2000  # observations; more would add time and no accuracy
 
 
@@ -35,8 +38,10 @@ def signature_table(
     standardize: bool,
 ) -> pd.DataFrame:
     """The table that `tl.signature` returns."""
+    groups = dataset.groups(groupby, used=True)
+    groups = comparable(dataset, groupby, groups) if len(groups.categories) <= _MOST_GROUPS else groups
     mod, values = expression(dataset, layer)
-    groups = dataset.groups(groupby)[mod.rows]
+    groups = groups[mod.rows]
     rows = values.table.measured(np.flatnonzero(groups.notna()))
     rows = _capped(rows[values.table.name_order(rows)], groups.codes)
     groups = _checked(groups[rows].remove_unused_categories(), groupby, mod.name)
@@ -110,10 +115,18 @@ def expression(dataset: Dataset, layer: str | None) -> tuple[Modality, Values]:
             f"A signature ranks measured amounts, and {some(dataset.mods)} holds calls or components. Name "
             "another modality with `mod=`."
         )
-    genes = [n for n, v in found.items() if v.reading.kind == "rna" and not n.lower().startswith("mi")]
+    genes = [n for n, v in found.items() if v.reading.kind == "rna" and not _is_mirna(v)]
     if len(names := genes or list(found)) > 1:
         raise ValueError(f"A signature uses one modality. Name one of {some(names, 20)} with `mod=`.")
     return dataset.mods[names[0]], found[names[0]]
+
+
+def _is_mirna(values: Values) -> bool:
+    """Whether the modality, or most of its features, are named as microRNAs are."""
+    names = values.table.var_names[:: 1 + len(values.table.var_names) // 200]
+    return bool(
+        _MIRNA.search(values.table.name) or np.mean([bool(_MIRNA.search(str(n))) for n in names]) > 0.5
+    )
 
 
 def panel_values(

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from .._analysis.replicates import require_replicates
 from .._analysis.signature import FEWEST_FEATURES, signature_table
 from .._checks import Seed, flag, listed, whole
 from .._data import Data, Dataset
@@ -67,7 +66,7 @@ def signature(
     >>> len(panel), panel.attrs["balanced_accuracy"] > 0.6
     (24, True)
     """
-    require_replicates(dataset := Dataset(mdata, mod), groupby)
+    dataset = Dataset(mdata, mod)
     return signature_table(
         dataset,
         groupby,
