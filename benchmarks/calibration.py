@@ -72,7 +72,7 @@ def tested(x, first, spatial, usual):
     return pd.DataFrame({"muweave": ours.reindex(adata.var_names).to_numpy(), **others})
 
 
-def counts(rng, changed, *, size, n_obs=1000, depth=1.0, level=-2.0, fold=4):
+def counts(rng, changed, *, size, n_obs=1000, depth=1.0, level=-2.0, fold=4, form=None):
     """Over-dispersed counts of 1,000 genes. The first group has `depth` times the depth of the rest."""
     first = np.arange(n_obs) < size
     rates = (
@@ -81,7 +81,12 @@ def counts(rng, changed, *, size, n_obs=1000, depth=1.0, level=-2.0, fold=4):
     rates[first] *= depth * np.where(changed, fold, 1)
     x = rng.poisson(rates)
     totals = x.sum(axis=1, keepdims=True)
-    return tested(x, first, n_obs >= 1000, np.log1p(x / totals * np.median(totals)))
+    usual = np.log1p(x / totals * np.median(totals))
+    if form == "binarised":
+        x = usual = np.sign(x)
+    elif form == "z-scored":
+        x = usual = (usual - usual.mean(axis=0)) / np.maximum(usual.std(axis=0), 1e-9)
+    return tested(x, first, n_obs >= 1000, usual)
 
 
 def calls(rng, changed, *, signed):
@@ -106,6 +111,13 @@ MARKERS = {
     ),
     "mutations, 15 of 80 patients": partial(calls, signed=False),
     "copy number, 15 of 80 patients": partial(calls, signed=True),
+    **{
+        f"{size} of 1,000 spots, at a third of the depth, {form}": partial(
+            counts, size=size, depth=1 / 3, form=form
+        )
+        for form in ("binarised", "z-scored")
+        for size in (30, 500)
+    },
 }
 
 

@@ -3,6 +3,7 @@ import mudata
 import numpy as np
 import pandas as pd
 import pytest
+import scanpy as sc
 import scipy.sparse as sp
 from anndata import AnnData
 from numpy.testing import assert_allclose
@@ -145,12 +146,107 @@ def test_thinning_makes_no_markers_and_hides_none(prepare, reading):
     )
 
 
-def test_scaled_spots_are_tested_on_their_counts():
+def scaled_by_scanpy(adata, **options):
+    adata.X = logged(adata.X)
+    sc.pp.scale(adata, max_value=10, **options)
+
+
+def regressed(adata):
+    adata.obs["total_counts"] = adata.X.sum(axis=1)
+    x, design = logged(adata.X), np.c_[np.ones(adata.n_obs), adata.obs["total_counts"]]
+    adata.X = stats.zscore(x - design @ np.linalg.lstsq(design, x)[0])
+
+
+def regressed_with_layer(adata):
+    adata.layers["counts"] = adata.X.copy()
+    regressed(adata)
+
+
+def regressed_with_raw(adata):
+    adata.raw = AnnData(logged(adata.X)[:, ::-1], var=adata.var[::-1])
+    regressed(adata)
+
+
+def scaled_by_hand(adata):
+    adata.X = stats.zscore(logged(adata.X))
+
+
+def binarised(adata):
+    adata.X = sp.csr_matrix(adata.X > 0, dtype=np.float32)
+
+
+def binarised_peaks(adata):
+    binarised(adata)
+    adata.uns["reading"] = {"kind": "chromatin"}
+
+
+def tf_idf(adata):
+    adata.X = logged(adata.X > 0) * np.log1p(adata.n_obs / (adata.X > 0).sum(axis=0))
+
+
+def thinned_half(share=0.3):
+    """Depth also goes with biology. Gene 0 is raised in the thinned half, and gene 1 in the other."""
     rng = np.random.default_rng(0)
-    counts = rng.poisson(rng.lognormal(0, 1, 300) * np.repeat([0.3, 1], 600)[:, None])
-    adata = spots(stats.zscore(logged(counts)), 600)
-    adata.layers["counts"] = counts
-    assert (markers(adata)["fdr"] < 0.05).sum() <= 2
+    rates = rng.lognormal(-1, 1.2, 300) * rng.gamma(2, 0.5, (1200, 300))
+    rates[:, 0], rates[:, 1] = np.repeat([0.6, 0.15], 600), np.repeat([0.15, 0.6], 600)
+    rates[::3, 2:30] *= 8
+    rates[::3] *= 0.25
+    return spots(rng.poisson(rates * np.repeat([share, 1], 600)[:, None]).astype(float), 600)
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        scaled_by_scanpy,
+        regressed_with_layer,
+        regressed_with_raw,
+        scaled_by_hand,
+        binarised,
+        binarised_peaks,
+        tf_idf,
+    ],
+)
+def test_depth_makes_no_markers_of_scaled_or_binarised_spots(prepare):
+    prepare(adata := thinned_half())
+    table = markers(adata).query("group == 'few'")
+    assert table.query("fdr < 0.05")["feature"].tolist() == ["0", "1"]
+    assert_allclose(
+        by_name(table.assign(mean=table["fraction"])).loc[("few", "5"), "mean"],
+        (thinned_half().X[:600, 5] > 0).mean(),
+    )
+
+
+@pytest.mark.parametrize("zero_center", [True, False])
+def test_scaling_by_scanpy_is_undone_for_tests_and_figures(zero_center):
+    counts, adata = thinned_half(), thinned_half()
+    scaled_by_scanpy(adata, zero_center=zero_center)
+    found, wanted = (by_name(markers(own))["statistic"] for own in (adata, counts))
+    assert np.median(abs(found - wanted)) < 0.05
+    dots = [
+        mw.pl.dotplot(own, "truth", features=["0", "1"]).collections[0].get_sizes() for own in (adata, counts)
+    ]
+    assert_allclose(*dots)
+
+
+def test_residuals_without_their_counts_are_refused_and_a_change_of_raw_is_noticed():
+    regressed_with_raw(adata := thinned_half())
+    markers(adata)
+    adata.raw = None
+    with pytest.raises(ValueError, match="changed after"):
+        mw.pl.volcano(adata, "truth")
+    with pytest.raises(ValueError, match=r"residuals.*`layer=`"):
+        markers(adata)
+
+
+def test_detections_at_one_depth_get_fishers_test():
+    rng = np.random.default_rng(0)
+    x = np.tile(rng.random((50, 120)) < rng.random(120) / 2, (4, 1))
+    x[:50, -2:], x[50:, -2:] = np.arange(50)[:, None] < [40, 25], np.arange(150)[:, None] < [75, 120]
+    table = by_name(markers(spots(x.astype(float), 50))).loc["few"]
+    assert table.loc["118", "pvalue"] == pytest.approx(
+        stats.fisher_exact([[40, 10], [75, 75]]).pvalue, rel=0.5
+    )
+    assert (table["pvalue"] < 0.5).sum() == 2
 
 
 def test_rare_genes_of_shallow_patients_are_no_markers():
@@ -188,11 +284,16 @@ def test_thinned_real_spots_and_a_small_real_region(real_data):
     shuffled = rng.permutation(counts)
     shuffled[:300] = rng.binomial(shuffled[:300], 0.2)
     assert markers(spots(sp.csr_matrix(shuffled), 300))["fdr"].min() > 0.05
-    adata = spots(sp.csr_matrix(np.r_[counts[fat][:39], counts[~fat]]), 39)
-    adata.var_names = rna["rna"].var_names
-    assert {"ADIPOQ", "PLIN1"} <= set(
-        markers(adata).query("group == 'few' and fdr < 0.05 and log2fc > 0")["feature"]
-    )
+    counts = np.r_[counts[fat][:39], counts[~fat]]
+    for x in (sp.csr_matrix(counts), sp.csr_matrix(counts > 0), z_scores(logged(counts))):
+        adata = spots(x, 39)
+        adata.var_names = rna["rna"].var_names
+        found = markers(adata).query("group == 'few' and fdr < 0.05 and statistic > 0")["feature"]
+        assert {"ADIPOQ", "PLIN1"} <= set(found)
+
+
+def z_scores(x):
+    return (x - x.mean(axis=0)) / np.maximum(x.std(axis=0), 1e-9)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_matrix])

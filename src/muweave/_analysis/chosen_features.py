@@ -10,12 +10,12 @@ import pandas as pd
 from .._blocks import dense
 from .._checks import listed, whole_or_none
 from .._data import Dataset, Modality
-from .._features.modality import values_of
 from .._features.values import Values
 from .._log import some, warn
 from .._stats.differential import Sums, group_sums
 from .markers import current_markers, require_layer
 from .one_feature import locate
+from .unscaled import unscaled_values
 
 Features: TypeAlias = str | Iterable[str] | Mapping[str, Iterable[str]]
 MOST_FEATURES = 500
@@ -63,7 +63,9 @@ def chosen_features(
             raise ValueError("Pass either `features` or `n_markers`.")
         return named_features(dataset, features, layer)
     n_markers, table = whole_or_none("n_markers", n_markers, 1), current_markers(dataset, groupby, layer)
-    sources = {name: values_of(dataset, dataset.mods[name], layer) for name in table["modality"].unique()}
+    sources = {
+        name: unscaled_values(dataset, dataset.mods[name], layer) for name in table["modality"].unique()
+    }
     calls = [name for name, values in sources.items() if holds_calls(values)]
     # A loss marks the group that has it, and calls in a few patients mark nothing.
     is_call, has_more = table["modality"].isin(calls), table["mean"].abs() > table["mean_reference"].abs()
@@ -111,7 +113,7 @@ def named_features(dataset: Dataset, features: Features, layer: str | None) -> l
         warn(f"{problem}, and are left out.")
     chosen = []
     for own, shown in found.items():
-        values = values_of(dataset, mod := dataset.mods[own], layer)
+        values = unscaled_values(dataset, mod := dataset.mods[own], layer)
         chosen.append(
             Chosen(mod, values, np.searchsorted(values.table.columns, list(shown)), [*shown.values()])
         )

@@ -1,25 +1,20 @@
 """The table of marker tests."""
 
-from functools import partial
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from .._checks import fits_in_memory, one_of
 from .._data import Dataset, Modality, slots
 from .._data.ledger import required
-from .._features.modality import values_of
-from .._features.values import Values
 from .._log import logger, some, warn
-from .._stats.differential import Sums, effects, group_sums
+from .._stats.differential import effects, group_sums
 from .._stats.permutation import false_discovery_rate
-from .marker_tests import choose_test
+from .marker_tests import ByGroup, choose_test
 from .replicates import comparable
+from .unscaled import require_known_depth, unscaled_values
 
 REST = "rest"
 _MOST_GROUPS = 500
-_COUNTS = "counts"  # the layer in which scanpy's users keep them
 
 
 def current_markers(dataset: Dataset, groupby: str, layer: str | None = None) -> pd.DataFrame:
@@ -80,23 +75,6 @@ def _group_sizes(groups: pd.Categorical, mod: Modality) -> pd.Series:
     return pd.Series(np.bincount(codes[codes >= 0], minlength=len(groups.categories)), groups.categories)
 
 
-def _sides(sums: Any, *, group: int, reference: int | None) -> tuple[Any, Any]:
-    """From sums by group: those of this group, and of the reference or else the rest."""
-    if reference is not None:
-        return sums[group], sums[reference]
-    return sums[group], (sums.pooled() if isinstance(sums, Sums) else sums.sum(axis=0)) - sums[group]
-
-
-def _tested_values(dataset: Dataset, mod: Modality, layer: str | None) -> Values:
-    """The values of `layer` or `.X`; but the counts of scaled spots, whose depth no test could allow for."""
-    values = values_of(dataset, mod, layer)
-    scaled = not values.reading.bulk and values.reading.scale in ("z-scores", "continuous")
-    if layer is None and scaled and _COUNTS in mod.adata.layers:
-        logger.info("%s: `.X` is scaled, so the layer %r is tested.", mod.name, _COUNTS)
-        return values_of(dataset, mod, _COUNTS)
-    return values
-
-
 def _test(
     dataset: Dataset,
     mod: Modality,
@@ -106,10 +84,12 @@ def _test(
     layer: str | None,
 ) -> pd.DataFrame:
     """One modality's rows, for the groups in the index of `n_reference`."""
-    source = _tested_values(dataset, mod, layer)
+    source = unscaled_values(dataset, mod, layer)
+    if layer is None:
+        require_known_depth(mod, source)
     codes = groups.codes[mod.rows]
     rows, shape = np.flatnonzero(codes >= 0), (len(groups.categories), len(source.table.var_names))
-    sums = group_sums(source.blocks(rows, fenced=True), codes[rows], *shape)
+    sums = ByGroup(group_sums(source.blocks(rows, fenced=True), codes[rows], *shape))
     method, run = choose_test(source, rows, codes[rows], sums)
     logger.info(
         "Markers of %r: %s values, transform: %s; %s test.",
@@ -122,13 +102,13 @@ def _test(
     against = None if reference == REST else groups.categories.get_loc(reference)
     sizes, parts = _group_sizes(groups, mod), []
     for group, n_other in n_reference.items():
-        sides = partial(_sides, group=(code := groups.categories.get_loc(group)), reference=against)
-        test = effects(*sides(sums), source.log_base, of_means=of_means) | run(sides)
+        sides = sums.sides(code := groups.categories.get_loc(group), against)
+        test = effects(*sides, source.log_base, of_means=of_means) | run(code, against)
         tested = np.isfinite(test["effect_size"])
         test["statistic"] = np.where(tested, np.nan_to_num(test["statistic"]), np.nan)
         test["pvalue"] = np.where(tested, np.nan_to_num(test["pvalue"], nan=1), np.nan)
         with np.errstate(divide="ignore", invalid="ignore"):
-            constant = (test["effect_size"] == 0) & (sum(side.moments()[1] for side in sides(sums)) == 0)
+            constant = (test["effect_size"] == 0) & (sum(side.moments()[1] for side in sides) == 0)
         test["fdr"] = np.where(constant, 1, false_discovery_rate(np.where(constant, np.nan, test["pvalue"])))
         order = np.lexsort((-test["effect_size"], -test["statistic"]))[: tested.sum()]
         labels = {"group": code, "feature": order, "n_group": sizes[group], "n_reference": n_other}

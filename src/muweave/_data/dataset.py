@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from anndata import AnnData
 from mudata import MuData
 
+from .._blocks import row_blocks, stack
 from .._checks import fits_in_memory, listed
 from .._log import some
 from . import slots
@@ -44,6 +45,19 @@ class Modality:
             return np.zeros(self.adata.n_vars, dtype=bool)
         return flags.isin([True, "True"]).to_numpy(dtype=bool)
 
+    @property
+    def has_raw(self) -> bool:
+        """Whether `.raw` holds each of the features."""
+        return self._raw_columns() is not None
+
+    def _raw_columns(self) -> np.ndarray | None:
+        if (raw := self.adata.raw) is None:
+            return None
+        if raw.var_names.equals(self.adata.var_names):
+            return np.arange(self.adata.n_vars)
+        columns = raw.var_names.get_indexer(self.adata.var_names) if raw.var_names.is_unique else None
+        return None if columns is None or (columns < 0).any() else columns
+
     def alone(self) -> "Dataset":
         """The modality as an object of its own, whose `.X` was read, for results that are stored on it."""
         dataset = Dataset(self.adata, cache=self.cache)
@@ -56,6 +70,13 @@ class Modality:
             raise ValueError(f"`use_rep` and `layer` take one name for all modalities, not {rep!r}.")
         if rep == "X":
             x = self.adata.X
+        elif rep == slots.RAW and (columns := self._raw_columns()) is not None:
+            x = self.adata.raw.X
+            x = (
+                x
+                if np.array_equal(columns, np.arange(x.shape[1]))
+                else stack(list(row_blocks(x, None, columns)))
+            )
         elif rep in self.adata.obsm:
             x = self.adata.obsm[rep]
         elif rep in self.adata.layers:

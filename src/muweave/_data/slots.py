@@ -7,6 +7,7 @@ READING = "reading"  # in a modality's .uns
 PARTS = "muweave_modalities"  # in the .uns of a table of mixed feature types: the .uns of each modality
 SECTIONS = "muweave_sections"  # in .uns: the column that was the regions of a SpatialData
 MICRONS = "microns_per_unit"  # in .uns: the size of one unit of obsm["spatial"]
+RAW = ".raw"  # in place of a layer's name: `.raw`, for the features that the modality has
 LONE_MODALITY = "X"  # what an AnnData's one modality is called
 
 

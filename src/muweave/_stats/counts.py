@@ -15,23 +15,26 @@ from .differential import by_group
 _STEP = 4  # the ratio between the depths at which `thinned_log` looks
 
 
-def depths_of(block: Block) -> np.ndarray:
+def _depths_of(block: Block) -> np.ndarray:
     """Each row's total."""
     return reduce_rows(block, np.fmax(entries(block), 0))
 
 
-def count_sums(blocks: Iterable[Block], group: np.ndarray, n_groups: int, n_features: int) -> np.ndarray:
-    """Groups x 6 x features: the sums of 1, d, d², x, x² and xd over the known counts x at depths d."""
-    sums = np.zeros((6, n_groups, n_features))
+def count_sums(
+    blocks: Iterable[Block], group: np.ndarray, n_groups: int, n_features: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Groups x 6 x features: sums of 1, d, d², x, x² and xd over the known counts x at depths d; and d."""
+    sums, all_depths = np.zeros((6, n_groups, n_features)), []
     for block, own, add in by_group(blocks, group, n_groups):
-        x, depths = entries(block).astype(np.float64), depths_of(block)
+        x, depths = entries(block).astype(np.float64), _depths_of(block)
+        all_depths.append(depths)
         powers, unknown = (depths > 0, depths, depths**2), np.isnan(x)
         sums[:3] += np.array([np.bincount(own, power, n_groups) for power in powers])[..., None]
         if unknown.any():
             x[unknown] = 0
             sums[:3] -= [add(unknown * by_row(block, power)) for power in powers]
         sums[3:] += [add(x), add(x * x), add(x * by_row(block, depths))]
-    return sums.swapaxes(0, 1)
+    return sums.swapaxes(0, 1), np.concatenate(all_depths)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -69,14 +72,16 @@ def expected_counts(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     return total.sum(axis=0) / depth.sum(axis=0) * (depth / n).min(axis=0)
 
 
-def thinned_log(block: Block, depth: float) -> Block:
+def thinned_log(block: Block, depths: np.ndarray, depth: float) -> Block:
     """About log(1 + x) at this low `depth`, with a mean that is the same however deeply a row was sequenced.
 
     It adds up the chances that a feature is still seen when the row is thinned to that depth, to a quarter
     of it, to a sixteenth, and so on. Each is 1 - (1 - q)^x, where q is the share of counts that is kept.
     """
-    x, kept = entries(block), np.minimum(depth / np.maximum(depths_of(block), 1e-9), 1 - 1e-9)
-    total = np.zeros_like(x)
-    for step in range(int(np.log(max(depth, 1)) / np.log(_STEP)) + 1):
-        total -= np.expm1(x * by_row(block, np.log1p(-kept / _STEP**step).astype(np.float32)))
+    x, kept = entries(block), np.minimum(depth / np.maximum(depths, 1e-9), 1 - 1e-9)
+    n_steps = int(np.log(max(depth, 1)) / np.log(_STEP)) + 1
+    total, unseen = np.full_like(x, n_steps), np.empty_like(x)
+    for step in range(n_steps):
+        np.multiply(x, by_row(block, np.log1p(-kept / _STEP**step).astype(np.float32)), out=unseen)
+        total -= np.exp(unseen, out=unseen)
     return with_entries(block, total)

@@ -92,12 +92,17 @@ def effects(ours: Sums, theirs: Sums, log_base: float | None, *, of_means: bool)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def t_test(ours: Sums, theirs: Sums) -> dict[str, np.ndarray]:
+def t_test(
+    ours: Sums, theirs: Sums, null: tuple[np.ndarray, np.ndarray] | None = None
+) -> dict[str, np.ndarray]:
     """Welch's statistic and p-value, with a standard error that is never below the pooled one.
 
-    A few observations that happen to agree would otherwise pass for certainty.
+    A few observations that happen to agree would otherwise pass for certainty. `null` is a range of effect
+    sizes that count as none.
     """
     n1, n2, (difference, pooled) = ours.n, theirs.n, _difference(ours, theirs)
+    if null is not None:
+        difference = difference - np.clip(difference, *(end * np.sqrt(pooled) for end in null))
     error1, error2 = (side.moments()[1] / (side.n - 1) / side.n for side in (ours, theirs))
     welch = (error1 + error2) ** 2 / (error1**2 / (n1 - 1) + error2**2 / (n2 - 1))
     statistic = difference / np.sqrt(np.maximum(error1 + error2, pooled * (1 / n1 + 1 / n2)))

@@ -57,7 +57,7 @@ def heatmap(
     mods
         The modalities to show. By default all.
     layer
-        Use this layer instead of `.X`. Pass the same one as to :func:`muweave.tl.markers`.
+        Use this layer, as in :func:`muweave.tl.markers`. By default the values are those that it tests.
     table_key
         The table of a SpatialData that has several.
     ax

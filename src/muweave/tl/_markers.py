@@ -19,8 +19,9 @@ def markers(
     """Find the features of every modality that are higher or lower in each group.
 
     The test suits the values: one that is not misled by sequencing depth for counts, also if they were
-    normalised; Fisher's exact test for mutations and copy number; and else a t-test. Sparse, backed and Dask
-    matrices are read in blocks. Unlabelled observations, missing values and isotype controls are left out.
+    normalised, scaled or binarised; Fisher's exact test for mutations and copy number; and else a t-test.
+    Sparse, backed and Dask matrices are read in blocks. Unlabelled observations, missing values and isotype
+    controls are left out.
     A condition that whole sections share is refused: :func:`muweave.tl.compare` tests it by sample.
 
     Groups that were found in these same data differ by construction. Use their p-values to rank features,
@@ -38,7 +39,7 @@ def markers(
         The modalities to test. By default all.
     layer
         Use this layer instead of `.X`, in each modality that has it. For scaled spots the default is
-        the layer "counts", if there is one.
+        the layer "counts", `.raw`, or the values as they were before scaling.
     table_key
         The table of a SpatialData that has several.
     copy

@@ -1,0 +1,106 @@
+"""Spots' values as they were before they were scaled, which hides their depth and their zeros."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from anndata import AnnData
+
+from .._blocks import dense, row_blocks
+from .._data import Dataset, Modality, slots
+from .._features.modality import values_of
+from .._features.table import Table
+from .._features.values import Values
+from .._log import logger
+
+_COUNTS = "counts"  # the layer in which scanpy's users keep them
+_FEWEST_FEATURES = 100  # from which a matrix of no known kind is taken as sequenced
+_DEPTHS = ["total_counts", "n_counts", "nCount_RNA", "nCount_Spatial", "nCount_ATAC"]
+_MOSTLY = 0.75  # the share of negative values that only former zeros make
+_ROUNDING = 1e-3
+
+
+def depends_on_depth(values: Values) -> bool:
+    """Whether these may be genes or peaks of spots, in whatever form."""
+    reading, many = values.reading, len(values.table.var_names) >= _FEWEST_FEATURES
+    sequenced = reading.kind in ("rna", "chromatin") or (reading.kind == "continuous" and many)
+    return not reading.bulk and sequenced and reading.scale not in ("embedding", "beta", "discrete")
+
+
+def unscaled_values(dataset: Dataset, mod: Modality, layer: str | None) -> Values:
+    """The values of `layer` or `.X`; but for spots whose `.X` has lost its counts, what is nearest them."""
+    values = values_of(dataset, mod, layer)
+    scaled = not values.reading.bulk and values.reading.scale in ("z-scores", "continuous")
+    if not (scaled or depends_on_depth(values)) or values.has_counts:
+        return values
+    if layer is None and _COUNTS in mod.adata.layers:
+        found = values_of(dataset, mod, _COUNTS)
+        if scaled or found.has_counts:
+            logger.info("%s: using the layer %r in place of `.X`.", mod.name, _COUNTS)
+            return found
+    if layer is None and mod.has_raw and (found := _instead(dataset, mod, mod.matrix(slots.RAW))).has_counts:
+        logger.info("%s: using `.raw` in place of `.X`.", mod.name)
+        return found
+    if (x := _undone(mod.adata.var, values.table)) is not None:
+        found = _instead(dataset, mod, x)
+        if found.has_counts or (depends_on_depth(values) and found.table.summary.density < 1):
+            logger.info("%s: using the values as they were before they were scaled.", mod.name)
+            return found
+    if depends_on_depth(values) and (x := _above_floor(values.table)) is not None:
+        logger.info("%s: the values are scaled, so each feature's least is taken as 0.", mod.name)
+        return _instead(dataset, mod, x, scale="continuous")
+    return values
+
+
+def require_known_depth(mod: Modality, values: Values) -> None:
+    """Refuse residuals of counts. Their zeros have become a function of depth, which no test can undo."""
+    if values.table.summary.minimum >= 0 or not depends_on_depth(values):
+        return
+    if mod.adata.obs.columns.isin(_DEPTHS).any() or np.mean(values.table.probe(100) < 0) > _MOSTLY:
+        raise ValueError(
+            f"`.X` of modality {mod.name!r} holds residuals of counts, as after `regress_out`, in which "
+            "sequencing depth passes for markers. Put the counts or their normalised values in a layer, and "
+            "name it with `layer=`. Whatever layer you name is tested; `mods=` leaves the modality out."
+        )
+
+
+def _instead(dataset: Dataset, mod: Modality, x: Any, **stated: str) -> Values:
+    uns = {key: mod.adata.uns[key] for key in ["log1p"] if key in mod.adata.uns}
+    kind = {key: kind for key, kind in mod.adata.uns.get(slots.READING, {}).items() if key == "kind"}
+    uns[slots.READING] = {**kind, **stated, "observations": "spots"}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*names are not unique")
+        adata = AnnData(x, obs=mod.adata.obs[[]], var=mod.adata.var.copy(), uns=uns)
+    return values_of(dataset, replace(mod, adata=adata, used=set()))
+
+
+def _undone(var: pd.DataFrame, table: Table) -> sp.csr_array | None:
+    """The inverse of `scanpy.pp.scale`, which notes each feature's mean and spread, if these still hold."""
+    summary = table.summary
+    if not {"mean", "std"} <= set(var) or var["mean"].dtype.kind != "f" or var["std"].dtype.kind != "f":
+        return None
+    spread, mean = var["std"].to_numpy(np.float32), var["mean"].to_numpy(np.float32) * (summary.minimum < 0)
+    parts = []
+    for z in map(dense, row_blocks(table.x)):
+        x = z * spread + mean
+        if x.min() < -_ROUNDING:
+            return None
+        x[x < _ROUNDING] = 0
+        # What was clipped from above was at least one count, which is the row's least other value.
+        clipped = z >= np.float32(summary.maximum)
+        least = np.where(clipped | (x == 0), np.inf, x).min(axis=1, keepdims=True)
+        parts.append(sp.csr_array(np.where(clipped & np.isfinite(least), np.maximum(x, least), x)))
+    return sp.vstack(parts, format="csr")
+
+
+def _above_floor(table: Table) -> sp.csr_array | None:
+    """The values less each feature's least, if so many lie there that it stands for "not detected"."""
+    if table.summary.minimum >= 0:
+        return None
+    floor = np.fmin.reduce([np.fmin.reduce(dense(block)) for block in row_blocks(table.x)])
+    if np.mean(table.probe(100) == floor[table.columns]) < 0.1 + 1 / table.n_obs:
+        return None
+    return sp.vstack([sp.csr_array(dense(block) - floor) for block in row_blocks(table.x)], format="csr")
