@@ -95,6 +95,15 @@ def test_the_asymptotic_pvalue_stands_in_for_a_bound(patients):
     assert re.fullmatch(rf"Log-rank p = {float(mantissa):g} × 10⁻\S\S \(asymptotic\)", shown)
 
 
+def test_the_bound_stays_where_a_group_is_tiny(patients):
+    arm = np.repeat(["a", "b"], [4, 96])
+    data = patients(arm=arm, os_time=np.arange(100.0), os_event=1, rare=np.where(arm == "a", "yes", "no"))
+    mw.tl.survival(data, "arm", n_permutations=99)
+    mw.tl.clinical(data, "arm", variables="rare", n_permutations=99)
+    assert mw.pl.kaplan_meier(data, "arm").texts[0].get_text() == "Log-rank p < 0.01"
+    assert mw.pl.clinical(data, "arm", variable="rare").get_title() == "Chi-square p < 0.01"
+
+
 def test_late_entrants_are_not_yet_at_risk(patients):
     data = patients(arm="a", os_time=[30.0, 30, 30], os_event=1, entry=[0, 0, 12])
     ax = mw.pl.kaplan_meier(data, "arm", entry="entry")

@@ -83,8 +83,11 @@ def test_contacts_are_counted_within_images():
     assert list(mw.pp.aggregate(data, "d", sample_key="patient", contacts=False).mod) == ["shares"]
 
 
-def test_logged_values_are_averaged(study):
+def test_logged_values_are_averaged_unless_they_were_counts(study):
+    summed = mw.pp.aggregate(study, "truth", sample_key="patient")["rna_cortex"].X
     study["rna"].X = study["rna"].X.log1p()
+    np.testing.assert_allclose(mw.pp.aggregate(study, "truth", sample_key="patient")["rna_cortex"].X, summed)
+    study["rna"].X.data *= np.random.default_rng(0).uniform(0.5, 1.5, study["rna"].X.nnz)
     cortex = mw.pp.aggregate(study, "truth", sample_key="patient")["rna_cortex"]
     inside = study["rna"].to_df()[study.obs["truth"] == "cortex"]
     np.testing.assert_allclose(cortex.X, inside.groupby(study.obs["patient"], observed=True).mean(), 1e-4)

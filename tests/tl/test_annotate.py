@@ -62,6 +62,12 @@ def test_row_order_and_blank_text_have_no_effect(bands):
     np.testing.assert_allclose(found["region_confidence"], bands.obs["region_confidence"], atol=1e-4)
 
 
+def test_a_word_for_no_label_is_no_region(bands):
+    bands.obs["known"] = bands.obs["known"].astype(object).fillna("Unassigned")
+    mw.tl.annotate(bands, "known")
+    assert right(bands) > 0.9
+
+
 def test_markers_alone_or_beside_labels(bands):
     markers = {"cortex": ["rna0", "RNA3"], "medulla": "prot:prot1", "capsule": ["rna2", "absent"]}
     with pytest.warns(UserWarning, match="'absent' are not among"):

@@ -158,3 +158,13 @@ def test_genes_are_preferred_to_micro_rnas_whatever_their_modality_is_called(oth
     small.var_names = [f"{prefix}{i}" for i in range(200)]
     cohort = build_mudata({"microarray": genes, other: small}, obs=genes.obs)
     assert set(mw.tl.signature(cohort, "truth", n_features=5)["modality"]) == {"microarray"}
+
+
+def test_one_group_that_was_z_scored_among_itself_is_refused(tmp_path):
+    mw.tl.signature(scaled(arrays()), "truth", n_features=30).to_csv(path := tmp_path / "panel.csv")
+    new = arrays(1)
+    one = new.obs["truth"] == "0"
+    with pytest.raises(ValueError, match=r"differ far less.*standardize=True"):
+        called(scaled(new[one]), path)
+    assert accuracy(scaled(new)[one].copy(), path) == 1
+    assert accuracy(scaled(new)[:, ::2].copy(), path) > 0.9

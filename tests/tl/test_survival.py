@@ -219,3 +219,10 @@ def test_copy_and_files(cohort, patients, tmp_path):
     survival(lone)
     lone.write_h5ad(tmp_path / "a.h5ad")
     assert_same(anndata.read_h5ad(tmp_path / "a.h5ad").uns["truth_survival"], lone.uns["truth_survival"])
+
+
+def test_a_time_that_only_the_dead_have_is_refused(cohort):
+    cohort.obs["os_time"] = cohort.obs["os_time"].where(cohort.obs["os_event"] == 1)
+    for call in (mw.tl.survival, mw.pl.kaplan_meier):
+        with pytest.raises(ValueError, match=r"missing for .* without the event.*`time=`"):
+            call(cohort, "truth")

@@ -13,11 +13,12 @@ from .._features.names import ALIASES, Names
 from .._features.reading import declared
 from .._features.values import Values
 from .._log import logger, some, warn
-from .._stats.signature import Classifier
+from .._stats.signature import Classifier, spread
 from .signature import FEWEST_FEATURES, LEVELS, WEIGHT, Z_SCORES, expression, is_signed, panel_values
 
 _LEAST_SHARE = 1 / 3  # of the panel, for a label
 _COHORT = 10  # observations that show how a feature varies
+_NARROW = 0.7  # of the scores' spread in the signature's cohort
 _DECLARE = (
     "If that is a mistake, say what they are, as in `uns['reading'] = {{'scale': {!r}}}` of the modality."
 )
@@ -32,6 +33,7 @@ class Signature:
     model: Classifier
     scale: str
     mod: str
+    spread: float  # of the scores in the signature's own cohort, or NaN
 
     @classmethod
     def of(cls, table: pd.DataFrame | File) -> "Signature":
@@ -63,6 +65,7 @@ class Signature:
             Classifier(numbers[:, 0], numbers[:, 1:]),
             table["scale"].iloc[0],
             str(table["modality"].iloc[0]) if "modality" in table else "",
+            float(pd.to_numeric(table["spread"], errors="coerce").iloc[0]) if "spread" in table else np.nan,
         )
 
     @property
@@ -91,6 +94,7 @@ def probabilities(
     usable = (np.isfinite(x).sum(axis=1) >= signature.needed) & (np.fmax.reduce(x, 1) > np.fmin.reduce(x, 1))
     if usable.any() and not standardize:
         (_require_levels if signature.scale == LEVELS else _require_z_scores)(values, x[usable], signature)
+        _require_mix(x[usable], signature)
     result = np.full((dataset.n_obs, len(signature.groups)), np.nan)
     result[mod.rows[usable]] = signature.model.probabilities(x[usable])
     if n_left := dataset.n_obs - usable.sum():
@@ -143,6 +147,21 @@ def _require_levels(values: Values, x: np.ndarray, signature: Signature) -> None
     if certain:
         raise ValueError(message)
     warn(message)
+
+
+def _require_mix(x: np.ndarray, signature: Signature) -> None:
+    """Refuse a cohort that was z-scored within itself, and that lacks the differences between the groups."""
+    if signature.scale != Z_SCORES or len(x) < 2 * _COHORT or pd.DataFrame(x).mean().abs().median() > 0.1:
+        return
+    sizes = np.abs(signature.model.weights).sum(axis=1)
+    expected = signature.spread * np.isfinite(x).mean(axis=0) @ sizes / sizes.sum()
+    if spread(signature.model.scores(x)) < _NARROW * expected:
+        raise ValueError(
+            f"These {len(x)} observations differ far less than the signature's groups do. If they are "
+            "mostly of one group and were z-scored among themselves, their labels would be wrong: make the "
+            "signature from unscaled values, and apply it to such. If they have its mix of groups, pass "
+            "`standardize=True`."
+        )
 
 
 def _require_z_scores(values: Values, x: np.ndarray, signature: Signature) -> None:

@@ -77,24 +77,24 @@ def design_of(
         warn(f"Left out the samples {some(lacking)}, which lack a value of {some(covariates)}.")
     held &= ~gaps
     unit_of = np.where(held, held.cumsum() - 1, -1)
-    _warn_of_patients(dataset, samples, sample_key, covariates)
     x = pd.get_dummies(table[held]).to_numpy(float) if covariates else np.zeros((held.sum(), 0))
     x = x / np.maximum(np.abs(x).max(axis=0, initial=0), 1e-300)
     return Design(np.append(unit_of, -1)[cells], unit_of.reshape(shape), samples.categories, names, x)
 
 
-def _warn_of_patients(
-    dataset: Dataset, samples: pd.Categorical, sample_key: str, covariates: list[str]
-) -> None:
-    """Warn if the samples are evidently sections or images of fewer patients."""
+def replicate_key(dataset: Dataset, sample_key: str, others: list[str]) -> str:
+    """`sample_key`; or the column of patients, unless among `others`, if the samples are parts of fewer."""
+    samples = samples_of(dataset, sample_key)
     for name in named_as(dataset.data.obs, PATIENTS):
-        if name not in covariates:
+        if name not in others:
             patients = by_sample(dataset.data.obs[name], samples.codes, len(samples.categories))
-            if patients is not None and patients.nunique() < patients.count():
+            if patients is not None and 1 < patients.nunique() < patients.count():
                 warn(
                     f"Several samples of {sample_key!r} belong to one {name!r}, so they are no independent "
-                    f"replicates and the p-values cannot be trusted. Pass `sample_key={name!r}`."
+                    f"replicates. The test is that of `sample_key={name!r}`."
                 )
+                return name
+    return sample_key
 
 
 def testable_pairs(design: Design, reference: str | None, covariates: list[str]) -> list[tuple[int, int]]:

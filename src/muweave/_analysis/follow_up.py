@@ -158,6 +158,7 @@ def cohort(dataset: Dataset, groupby: str, design: Design) -> Cohort:
     length = parse_time(dataset.column(time)).to_numpy()
     cap = np.inf if design.max_time in (None, np.inf) else number("max_time", design.max_time)
     lacks = {groupby: predictor.isna().to_numpy(), time: ~(length >= 0), event: np.isnan(happened)}
+    _require_times_of_both(happened[~lacks[groupby]], np.isnan(length)[~lacks[groupby]], time)
     entry = stratum = None
     if design.entry:
         entry = parse_time(dataset.column(design.entry)).to_numpy()
@@ -187,6 +188,20 @@ def cohort(dataset: Dataset, groupby: str, design: Design) -> Cohort:
     kept, group = np.unique(predictor.cat.codes, return_inverse=True)
     names = list(predictor.cat.categories[kept])
     return Cohort(replace(data, group=group), names, rows, groupby, design, score, cutoff)
+
+
+def _require_times_of_both(happened: np.ndarray, lacking: np.ndarray, time: str) -> None:
+    """Refuse times that only those with the event have, or only those without, as days to death are."""
+    counts = [(lacking[happened == event].sum(), (happened == event).sum()) for event in (0, 1)]
+    for (n_lacking, n), (of_others, others), who in zip(
+        counts, counts[::-1], ("without", "with"), strict=True
+    ):
+        if n_lacking > 2 and others and n_lacking / n - of_others / others > 0.5:
+            raise ValueError(
+                f"{time!r} is missing for {n_lacking} of the {n} patients {who} the event, but known for "
+                "most others, so survival curves would be wrong. Name a `time=` that all have: for the "
+                "living, that of the last contact, which GDC keeps in follow_up.tsv."
+            )
 
 
 def require_comparison(patients: Cohort) -> None:

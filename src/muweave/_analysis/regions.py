@@ -1,5 +1,6 @@
 """Regions from a user's labels and markers."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -13,6 +14,7 @@ from .._features.names import Names
 from .._log import some, warn
 
 _MOST_REGIONS = 200
+_NOT_KNOWN = re.compile(r"\?|unknown|(un|not[ _]?)(assigned|annotated|labell?ed|classified)", re.I)
 
 
 def given_regions(dataset: Dataset, labels: str | None, marked: Iterable[str]) -> pd.Categorical:
@@ -68,4 +70,5 @@ def marker_scores(dataset: Dataset, markers: Mapping[str, Iterable[str] | str]) 
 
 
 def _is_blank(name: str) -> bool:
-    return name.strip() in ("", "nan", "NaN", "None", "<NA>")  # what a missing value becomes as text
+    """Whether this is what a missing value becomes as text, or a word for one."""
+    return name.strip() in ("", "nan", "NaN", "None", "<NA>") or bool(_NOT_KNOWN.fullmatch(name.strip()))

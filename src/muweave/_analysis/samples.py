@@ -9,10 +9,9 @@ import pandas as pd
 
 from .._checks import fits_in_memory
 from .._data import Dataset, Modality
-from .._features.modality import table_of
-from .._features.reading import read
 from .._features.values import Values
 from .._stats.differential import Sums, group_sums
+from .unscaled import depends_on_depth, unscaled_cells
 
 _MOST_GROUPS = 500
 _MOST_TYPES = 200
@@ -90,8 +89,7 @@ class Pseudobulk:
     @classmethod
     def of(cls, mod: Modality, layer: str | None = None) -> "Pseudobulk":
         """The modality's `.X`, or `layer` if it has that. Its rows are cells, with or without coordinates."""
-        table = table_of(mod, layer)
-        return cls(mod, Values(table, read(table, "spots")))
+        return cls(mod, unscaled_cells(mod, layer))
 
     @cached_property
     def holds(self) -> str:
@@ -101,7 +99,8 @@ class Pseudobulk:
         few = table.summary.whole or len(table.var_names) <= _MOST_TYPES
         if few and len(table.var_names) > 1 and table.summary.minimum >= 0 and np.allclose(totals, 1, 1e-2):
             return "shares"
-        return "counts" if self.values.reading.scale == "counts" else "values"
+        recovered = depends_on_depth(self.values) and self.values.has_counts
+        return "counts" if recovered or self.values.reading.scale == "counts" else "values"
 
     def sums(self, codes: np.ndarray, shape: tuple[int, int]) -> Sums:
         """Samples x groups x features. Shares and counts are added as they are, the rest once normalised."""
@@ -113,8 +112,8 @@ class Pseudobulk:
         )
         codes = codes[self.mod.rows]
         rows = np.flatnonzero(codes >= 0)
-        raw = self.holds != "values"
-        blocks = self.values.table.blocks(rows) if raw else self.values.blocks(rows, fenced=True)
+        raw = {"shares": self.values.table.blocks, "counts": self.values.counts}.get(self.holds)
+        blocks = raw(rows) if raw else self.values.blocks(rows, fenced=True)
         sums = np.zeros((4, n_bins, n_features))
         for block in blocks if len(rows) else []:
             bins, own = np.unique(codes[rows[: block.shape[0]]], return_inverse=True)

@@ -14,7 +14,7 @@ from .._features.reading import declared
 from .._features.values import Values
 from .._log import logger, some
 from .._stats.differential import Sums, group_sums
-from .._stats.signature import N_FOLDS, Classifier, eliminate, folds, shortlist
+from .._stats.signature import N_FOLDS, Classifier, eliminate, folds, shortlist, spread
 from .markers import require_layer
 from .replicates import comparable
 
@@ -67,13 +67,14 @@ def signature_table(
         )
     used = np.unique(np.concatenate([panel["column"] for panel in panels]))
     x = panel_values(values, columns[used], rows, standardize=standardize)[by_name]
-    group, fold, called = group[by_name], fold[by_name], np.zeros(len(rows), int)
+    group, fold, scores = group[by_name], fold[by_name], np.zeros((len(rows), len(names)))
     for held, panel in enumerate(panels):
         own, train = x[:, np.searchsorted(used, panel["column"])], fold != held
         kept = eliminate(own[train], group[train], n_features)
         own, panel = own[:, kept], panel.iloc[kept]
         model = Classifier.fit(own[train], group[train])
-        called[fold == held] = model.probabilities(own[fold == held]).argmax(axis=1)
+        scores[fold == held] = model.scores(own[fold == held])
+    called = scores.argmax(axis=1)
     recall = np.bincount(group, called == group) / np.bincount(group)
     logger.info(
         "A signature of %r, with a cross-validated balanced accuracy of %.2f.", mod.name, recall.mean()
@@ -91,6 +92,7 @@ def signature_table(
             **{WEIGHT + name: weights for name, weights in zip(names, model.weights.T, strict=True)},
             "modality": mod.name,
             "scale": Z_SCORES if standardize or centered else LEVELS,
+            **({"spread": round(spread(scores), 3)} if standardize or centered else {}),
             "cv_balanced_accuracy": round(recall.mean(), 3),
         }
     )

@@ -11,7 +11,8 @@ from anndata import AnnData
 
 from .._blocks import dense, row_blocks
 from .._data import Dataset, Modality, slots
-from .._features.modality import values_of
+from .._features.modality import table_of, values_of
+from .._features.reading import read
 from .._features.table import Table
 from .._features.values import Values
 from .._log import logger
@@ -31,27 +32,39 @@ def depends_on_depth(values: Values) -> bool:
 
 
 def unscaled_values(dataset: Dataset, mod: Modality, layer: str | None) -> Values:
-    """The values of `layer` or `.X`; but for spots whose `.X` has lost its counts, what is nearest them."""
-    values = values_of(dataset, mod, layer)
+    """The values of `layer` or `.X`; but for spots whose counts are lost there, what is nearest them."""
+    return _unscaled(mod, values_of(dataset, mod, layer), layer)
+
+
+def unscaled_cells(mod: Modality, layer: str | None) -> Values:
+    """The same, for rows that are known to be cells or spots, with or without coordinates."""
+    return _unscaled(mod, _of_spots(mod, layer), layer)
+
+
+def _of_spots(mod: Modality, layer: str | None = None) -> Values:
+    return Values(table := table_of(mod, layer), read(table, "spots"))
+
+
+def _unscaled(mod: Modality, values: Values, layer: str | None) -> Values:
     scaled = not values.reading.bulk and values.reading.scale in ("z-scores", "continuous")
     if not (scaled or depends_on_depth(values)) or values.has_counts:
         return values
     if layer is None and _COUNTS in mod.adata.layers:
-        found = values_of(dataset, mod, _COUNTS)
+        found = _of_spots(mod, _COUNTS)
         if scaled or found.has_counts:
             logger.info("%s: using the layer %r in place of `.X`.", mod.name, _COUNTS)
             return found
-    if layer is None and mod.has_raw and (found := _instead(dataset, mod, mod.matrix(slots.RAW))).has_counts:
+    if layer is None and mod.has_raw and (found := _instead(mod, mod.matrix(slots.RAW))).has_counts:
         logger.info("%s: using `.raw` in place of `.X`.", mod.name)
         return found
     if (x := _undone(mod.adata.var, values.table)) is not None:
-        found = _instead(dataset, mod, x)
+        found = _instead(mod, x)
         if found.has_counts or (depends_on_depth(values) and found.table.summary.density < 1):
             logger.info("%s: using the values as they were before they were scaled.", mod.name)
             return found
     if depends_on_depth(values) and (x := _above_floor(values.table)) is not None:
         logger.info("%s: the values are scaled, so each feature's least is taken as 0.", mod.name)
-        return _instead(dataset, mod, x, scale="continuous")
+        return _instead(mod, x, scale="continuous")
     return values
 
 
@@ -67,14 +80,14 @@ def require_known_depth(mod: Modality, values: Values) -> None:
         )
 
 
-def _instead(dataset: Dataset, mod: Modality, x: Any, **stated: str) -> Values:
+def _instead(mod: Modality, x: Any, **stated: str) -> Values:
     uns = {key: mod.adata.uns[key] for key in ["log1p"] if key in mod.adata.uns}
     kind = {key: kind for key, kind in mod.adata.uns.get(slots.READING, {}).items() if key == "kind"}
-    uns[slots.READING] = {**kind, **stated, "observations": "spots"}
+    uns[slots.READING] = {**kind, **stated}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*names are not unique")
         adata = AnnData(x, obs=mod.adata.obs[[]], var=mod.adata.var.copy(), uns=uns)
-    return values_of(dataset, replace(mod, adata=adata, used=set()))
+    return _of_spots(replace(mod, adata=adata, used=set()))
 
 
 def _undone(var: pd.DataFrame, table: Table) -> sp.csr_array | None:

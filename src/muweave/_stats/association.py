@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import chdtrc
 from scipy.stats import random_table, rankdata
 
-from .permutation import affordable, estimate
+from .permutation import FEWEST_EXPECTED, affordable, estimate
 
 _BATCH = 30_000
 
@@ -25,6 +25,7 @@ class Association:
     effect_size: float
     cost: int
     draw: Callable[[np.random.Generator], np.ndarray]
+    fewest: float  # patients that a group or a cell is expected to hold
 
 
 def associate(group: np.ndarray, values: pd.Series) -> Association | None:
@@ -65,6 +66,7 @@ def _chi_square(group: np.ndarray, level: np.ndarray) -> Association:
         cramers_v,
         10 * table.size,
         draw,
+        expected.min(),
     )
 
 
@@ -79,8 +81,12 @@ def _kruskal_wallis(group: np.ndarray, values: np.ndarray) -> Association:
         return (np.add.reduceat(shuffled, starts, axis=1) ** 2 / sizes).sum(axis=1)
 
     observed = float((np.bincount(group, ranks) ** 2 / sizes).sum())
+    # Mostly tied values, as of a rare event, are a table in effect.
+    fewest = sizes.min() * (1 - np.unique(ranks, return_counts=True)[1].max() / len(ranks))
     epsilon = np.sqrt(observed / (len(group) - 1))
-    return Association("Kruskal-Wallis", len(group), observed, len(sizes) - 1, epsilon, len(group), draw)
+    return Association(
+        "Kruskal-Wallis", len(group), observed, len(sizes) - 1, epsilon, len(group), draw, fewest
+    )
 
 
 def association_table(
@@ -104,6 +110,7 @@ def association_table(
             adjusted,
             drawn.is_bound,
             chdtrc(test.df, test.statistic),
+            test.fewest < FEWEST_EXPECTED,
         )
     columns = [
         "test",
@@ -114,6 +121,7 @@ def association_table(
         "pvalue_adj",
         "is_bound",
         "pvalue_chi2",
+        "is_sparse",
     ]
     table = pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("variable")
     # Bounds differ only by the number of draws, so they rank as one.

@@ -9,6 +9,8 @@ from scipy.stats import false_discovery_control
 MOST_DRAWS = 19_999
 FEWEST_DRAWS = 499
 
+FEWEST_EXPECTED = 5  # in any cell or group, below which an asymptotic p-value is too small
+
 
 @dataclass(frozen=True)
 class Estimate:

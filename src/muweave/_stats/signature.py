@@ -41,11 +41,14 @@ class Classifier:
         weights = np.hstack([-weights, weights]) / 2 if weights.shape[1] == 1 else weights
         return cls(center.round(3), weights.round(3))  # as a paper prints them
 
-    def probabilities(self, x: np.ndarray) -> np.ndarray:
+    def scores(self, x: np.ndarray) -> np.ndarray:
         """Observations by groups. A feature that is NaN counts for no group."""
         # A matrix product would round a row's last digit differently among other rows.
-        terms = map(np.outer, np.nan_to_num(ranks(x) - self.center).T, self.weights)
-        return softmax(sum(terms), axis=1)
+        return np.asarray(sum(map(np.outer, np.nan_to_num(ranks(x) - self.center).T, self.weights)))
+
+    def probabilities(self, x: np.ndarray) -> np.ndarray:
+        """Each group's probability, by observation."""
+        return softmax(self.scores(x), axis=1)
 
     def levels(self, x: np.ndarray) -> tuple[float, float]:
         """How far rows follow the typical ranks, as a correlation: these rows, and those of the fit.
@@ -58,6 +61,11 @@ class Classifier:
         scale = np.sqrt((a**2).sum(axis=1) * (b**2).sum(axis=1))
         found = (a * b).sum(axis=1) / scale.where(scale > 0, np.inf)
         return float(found.mean()), float(self.center.std() * np.sqrt(12))
+
+
+def spread(scores: np.ndarray) -> float:
+    """How far the observations' scores differ, as a standard deviation."""
+    return float(np.sqrt(scores.var(axis=0).mean()))
 
 
 def eliminate(x: np.ndarray, group: np.ndarray, n_features: int) -> np.ndarray:

@@ -82,7 +82,8 @@ def clinical(mdata: Data, groupby: str, *, variable: str | None = None, ax: Axes
     label_rows(ax, names)
     ax.set_ylabel(fitted(words(groupby), 30))
     name = f"{test['test'][0].upper()}{test['test'][1:]}"
-    verdict = verdict_text(name, test["pvalue"], test["is_bound"], test.get("pvalue_chi2"))
+    asymptotic = None if test.get("is_sparse") else test.get("pvalue_chi2")
+    verdict = verdict_text(name, test["pvalue"], test["is_bound"], asymptotic)
     ax.set_title(verdict.replace(" (", "\n(") if is_small(ax) else verdict, fontsize=font(ax))
     return finish(ax, own_figure=own_figure)
 
@@ -121,7 +122,7 @@ def _overview(table: pd.DataFrame, groupby: str, ax: Axes | None) -> Axes:
     ax.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
     notes = [p_text(row.pvalue_adj, row.is_bound and row.pvalue_adj < 1, "adj. p") for row in rows]
     for y, row in enumerate(rows):
-        if row.is_bound and "pvalue_chi2" in table:
+        if row.is_bound and "pvalue_chi2" in table and not getattr(row, "is_sparse", False):
             notes[y] = p_text(min(row.pvalue_chi2 * row.pvalue_adj / row.pvalue, 1), name="adj. p") + "*"
     if any(note.endswith("*") for note in notes):
         ax.set_xlabel(f"{ax.get_xlabel()}; * asymptotic")

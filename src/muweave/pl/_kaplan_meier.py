@@ -20,6 +20,7 @@ from .._log import warn
 from .._stats import curves
 from .._stats.endpoints import DAYS
 from .._stats.logrank import logrank
+from .._stats.permutation import FEWEST_EXPECTED
 from .._stats.survival import overall_test
 from ._format import endpoint_label, fitted, group_colors, height, label, number_text, verdict_text
 from ._panel import Inset, finish, font, inset, is_small, legend_style
@@ -162,6 +163,8 @@ def _verdict(dataset: Dataset, patients: Cohort) -> str:
     if len(patients.groups) < 2 or not data.event.any():
         return "" if data.event.any() else "No events"
     name = "Stratified log-rank" if patients.design.strata else "Log-rank"
+    test = logrank(data)
+    asymptotic = test.pvalue if test.expected.min() >= FEWEST_EXPECTED else None
     for part in ("survival", patients.design.endpoint.part) if patients.score is None else ():
         stored = current(dataset, patients.groupby, part)
         if (
@@ -171,9 +174,9 @@ def _verdict(dataset: Dataset, patients: Cohort) -> str:
             )
             and listed(stored["params"].get("strata")) == patients.design.strata
         ):
-            return verdict_text(name, stored["pvalue"], stored["is_bound"], stored["pvalue_chi2"])
+            return verdict_text(name, stored["pvalue"], stored["is_bound"], asymptotic)
     drawn = overall_test(data, None, np.random.default_rng(0))
-    return verdict_text(name, drawn.pvalue, drawn.is_bound, logrank(data).pvalue)
+    return verdict_text(name, drawn.pvalue, drawn.is_bound, asymptotic)
 
 
 def _draw(ax: Axes, curve: curves.Curve, tone: str, *, bands: bool) -> None:

@@ -62,8 +62,8 @@ def clinical(
     `pvalue`, `pvalue_adj`, `is_bound`
         The permutation p-value, before and after Bonferroni's correction for the number of variables.
         If no permutation was as extreme as the data, `is_bound` is true and both read "p < ...".
-    `pvalue_chi2`
-        The asymptotic p-value.
+    `pvalue_chi2`, `is_sparse`
+        The asymptotic p-value, and whether a group or a category has too few patients to trust it.
     `is_batch`
         Whether the column is named like a batch, platform, plate or center.
 

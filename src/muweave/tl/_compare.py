@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from .._analysis.comparison import abundance_table, expression_table, share_table
-from .._analysis.design import design_of, testable_pairs
+from .._analysis.design import design_of, replicate_key, testable_pairs
 from .._analysis.markers import require_layer
 from .._analysis.samples import present_groups
 from .._checks import listed, whole
@@ -89,6 +89,7 @@ def compare(
     if groupby in (condition, sample_key):
         raise ValueError(f"`groupby` names the domains or cell types, so it cannot be {groupby!r} as well.")
     groups = present_groups(dataset, groupby)
+    sample_key = replicate_key(dataset, sample_key, [groupby, condition, *covariates])
     design = design_of(dataset, groups.codes >= 0, condition, sample_key, covariates)
     pairs = testable_pairs(design, reference, covariates)
     params = {

@@ -55,6 +55,8 @@ def signature(
         Its typical rank, from 0 to 1, and its weight for each group.
     `modality`, `scale`
         What it was made from. The scale is "levels" or "z-scores", and new data must be the same.
+    `spread`
+        For z-scores: how far held-out patients' scores differ, by which a cohort of one group is noticed.
     `cv_balanced_accuracy`
         The mean over groups of the share of held-out patients that were labelled right. `.attrs` also has the
         plain `accuracy`, and each group's `recall`.

@@ -2,6 +2,7 @@ import mudata
 import numpy as np
 import pandas as pd
 import pytest
+import scanpy as sc
 import scipy.sparse as sp
 import statsmodels.api as sm
 from anndata import AnnData
@@ -119,7 +120,26 @@ def test_patients_in_both_conditions_are_paired():
     blocked = compared(data, sample_key="biopsy", covariates="patient")["abundance"]
     np.testing.assert_allclose(blocked["log2fc"], result["abundance"]["log2fc"], atol=1e-9)
     with pytest.warns(UserWarning, match="sample_key='patient'"):
-        assert not called(compared(data, sample_key="biopsy")["abundance"], "group")
+        assert_equal(compared(data, sample_key="biopsy"), result)
+
+
+@pytest.mark.parametrize("scale", [False, True])
+def test_normalised_cells_are_compared_on_their_counts(scale):
+    data = study(rises=2)
+    shallow = np.repeat(np.where(data.obs["arm"] == "b", 0.3, 1), np.diff(data.X.indptr))
+    data.X.data = np.random.default_rng(0).binomial(data.X.data.astype(int), shallow).astype(np.float32)
+    data.uns["reading"] = {"kind": "rna"}
+    wanted = compared(data)["expression"].set_index(["group", "feature"])["effect"].sort_index()
+    data.X = data.X.toarray()
+    sc.pp.normalize_total(data)
+    sc.pp.log1p(data)
+    if scale:
+        sc.pp.scale(data)
+    found = compared(data)["expression"]
+    assert called(found, "group", "feature") == {"g1 gene0"}
+    np.testing.assert_allclose(
+        found.set_index(["group", "feature"])["effect"].sort_index(), wanted, atol=0.02
+    )
 
 
 @pytest.mark.parametrize(
@@ -157,11 +177,14 @@ def test_three_conditions():
 def test_logged_values_and_a_layer():
     data = study(rises=4)
     expected = compared(data)["expression"]
-    data.layers["counts"], data.X = data.X, np.log1p(data.X.toarray())
+    data.layers["raw"], data.X = (
+        data.X,
+        np.log1p(data.X.toarray() + np.random.default_rng(0).random(data.shape)),
+    )
     first = compared(data)["expression"].iloc[0]
     assert (first["group"], first["feature"], first["unit"]) == ("g1", "gene0", "difference of means")
     assert first["effect"] == pytest.approx(first["mean"] - first["mean_reference"], abs=0.02)
-    pd.testing.assert_frame_equal(compared(data, layer="counts")["expression"], expected)
+    pd.testing.assert_frame_equal(compared(data, layer="raw")["expression"], expected)
 
 
 def test_one_hot_cell_types(tmp_path):
