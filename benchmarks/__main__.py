@@ -12,6 +12,7 @@ SUITES = (
     "regions",
     "histology",
     "scale",
+    "atlas",
     "gpu",
     "bulk",
     "new_cohorts",

@@ -92,6 +92,7 @@ def tissue_calls(n_obs, folder):
     new.write_h5mu(folder / "new.h5mu")
     yield "tl.ingest", timed(mw.tl.ingest, new, mdata)
     yield "tl.ingest_files", timed(mw.tl.ingest_files, folder / "new.h5mu", mdata)
+    yield "tl.praga_files", timed(mw.tl.praga_files, folder / "new.h5mu", sample_size=n_obs // 2)
     new.mod["prot"] = new["prot"][: n_obs * 2 // 3].copy()
     yield "tl.impute", timed(mw.tl.impute, new, "prot")
     yield "metrics.agreement", timed(mw.metrics.agreement, mdata.obs["truth"], mdata.obs["praga"])

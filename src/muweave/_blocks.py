@@ -1,5 +1,6 @@
 """Reading a matrix in blocks of rows, however it is stored."""
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, TypeAlias
@@ -10,6 +11,7 @@ import scipy.sparse as sp
 Block: TypeAlias = np.ndarray | sp.csr_array
 
 BLOCK_VALUES = 2**21  # small enough to stay in the processor's cache
+_FILE_VALUES = 4 * BLOCK_VALUES
 _SLAB_VALUES = 2**26  # where each read has a high fixed cost
 
 
@@ -96,6 +98,16 @@ def row_blocks(x: Any, rows: np.ndarray | None = None, columns: np.ndarray | Non
             yield block if columns is None else take_columns(block, columns)
 
 
+def take_rows(x: Any, rows: np.ndarray) -> Any:
+    """The sorted `rows` of an array or a sparse matrix in a file. Stretches without any are not read."""
+    if getattr(x, "format", None) == "csc":
+        strips = _spans(x.shape[1], _n_stored(x), _FILE_VALUES)
+        return sp.hstack([x[:, strip].tocsr()[rows] for strip in strips], format="csr")
+    step = _spans(x.shape[0], _n_stored(x), _FILE_VALUES)[0].stop if len(rows) else 0
+    runs = np.split(rows, np.flatnonzero(np.diff(rows // step)) + 1) if len(rows) else []
+    return stack([x[int(run[0]) : int(run[-1]) + 1][run - run[0]] for run in runs] or [x[0:0]])
+
+
 def _slabs(x: Any) -> Iterator[Any]:
     """Pieces in memory, dense or CSR, that together hold every row in order."""
     n_rows, n_columns = x.shape
@@ -113,14 +125,14 @@ def _slabs(x: Any) -> Iterator[Any]:
         for rows in _spans(n_rows, _n_stored(x), _SLAB_VALUES):
             yield sp.hstack([x[:, strip][rows] for strip in strips]).tocsr()
     else:
-        for rows in _spans(n_rows, _n_stored(x), 4 * BLOCK_VALUES):
+        for rows in _spans(n_rows, _n_stored(x), _FILE_VALUES):
             yield x[rows]
 
 
 def _n_stored(x: Any) -> int:
     if sp.issparse(x):
         return x.nnz
-    return x.group["data"].shape[0] if hasattr(x, "group") else x.shape[0] * x.shape[1]
+    return x.group["data"].shape[0] if hasattr(x, "group") else math.prod(x.shape)
 
 
 def _spans(length: int, n_values: float, limit: int) -> list[slice]:

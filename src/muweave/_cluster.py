@@ -1,6 +1,7 @@
-"""Running one heavy job for each file, on a Dask cluster."""
+"""Running one heavy job for each file or section, in turn or on a Dask cluster."""
 
 import pickle
+import sys
 import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -19,6 +20,8 @@ _ONE_AT_A_TIME = Lock()
 
 def find_client(client: Any) -> Any:
     """The given client, else the running one, else `None`."""
+    if client is None and sys.modules.get("distributed") is None:  # then none can be running
+        return None
     distributed = extra("distributed", "dask")
     if client is None:
         try:
@@ -60,6 +63,13 @@ def run_each(job: Callable[..., Any], arguments: Mapping[str, tuple], client: An
             yield from _submit(shared, {name: arguments[name]}, client)
     finally:
         shared.release()
+
+
+def cause(error: Exception) -> str:
+    """Why a job failed, in words."""
+    if type(error).__name__ == "KilledWorker":
+        return "Workers kept dying while they held it, as happens when memory runs out. Give them more."
+    return str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
 
 
 def _submit(job: Any, arguments: Mapping[str, tuple], client: Any) -> Outcomes:

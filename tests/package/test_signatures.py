@@ -43,6 +43,7 @@ RETURN_NEW_DATA = {
     "pp.concat",
     "tl.impute",
     "tl.ingest_files",
+    "tl.praga_files",
 }
 
 

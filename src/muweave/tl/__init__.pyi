@@ -12,6 +12,7 @@ from ._ingest_files import ingest_files as ingest_files
 from ._markers import markers as markers
 from ._mbslc import mbslc as mbslc
 from ._praga import praga as praga
+from ._praga_files import praga_files as praga_files
 from ._rename import rename as rename
 from ._scores import scores as scores
 from ._signature import signature as signature

@@ -1,3 +1,5 @@
+import shutil
+
 import pandas as pd
 import pytest
 
@@ -27,13 +29,17 @@ def in_memory(sections, reference):
     return {name: mw.tl.ingest(section, reference, copy=True) for name, section in sections.items()}
 
 
+@pytest.fixture(scope="package")
+def written(sections, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sections")
+    for name, section in sections.items():
+        section.copy().write_h5mu(folder / f"{name}.h5mu")
+    return folder
+
+
 @pytest.fixture
-def files(sections, tmp_path):
-    (tmp_path / "in").mkdir()
-    paths = [tmp_path / "in" / f"{name}.h5mu" for name in sections]
-    for path in paths:
-        sections[path.stem].copy().write_h5mu(path)
-    return paths
+def files(written, tmp_path):
+    return sorted(shutil.copytree(written, tmp_path / "in").iterdir())
 
 
 @pytest.fixture

@@ -50,6 +50,13 @@ def test_a_bad_file_is_named_and_the_others_are_saved(client, files, reference, 
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [path.name for path in files[1:]]
 
 
+def test_the_cluster_gives_the_domains_of_one_process(client, files):
+    options = {"n_domains": 4, "epochs": 1, "sample_size": 800}
+    alone, _ = mw.tl.praga_files(files[:2], **options)
+    together, _ = mw.tl.praga_files(files[:2], client=client, **options)
+    assert mw.metrics.agreement(alone["label"], together["label"])["ARI"] > 0.99
+
+
 def test_a_worker_does_one_job_at_a_time_on_its_own_threads(client):
     def job():
         import time

@@ -9,6 +9,7 @@ import mudata
 import numpy as np
 import pandas as pd
 import pytest
+import zarr
 
 import muweave as mw
 from muweave import _cluster
@@ -31,6 +32,8 @@ def test_saved_files_hold_all_that_ingest_stores(files, reference, in_memory, tm
     for attr in ("obs", "obsm", "obsp", "uns"):
         assert set(getattr(saved, attr)) >= set(getattr(in_memory["c"], attr))
     assert list(saved.uns["praga_colors"]) == reference.uns["praga_colors"]
+    rest = mw.tl.ingest_files(files[3], tmp_path / "new" / "out" / "Schnitt 3.1 α.h5mu")
+    assert list(rest["label"]) == list(in_memory["d"].obs["praga"])
 
 
 def test_an_h5ad_file(sections, reference, in_memory, tmp_path):
@@ -60,7 +63,7 @@ def test_only_the_shareable_model_travels(monkeypatch, tmp_path):
         sent.append(pickle.dumps(job))
         return _cluster.run_each(job, arguments, client)
 
-    monkeypatch.setattr("muweave.tl._ingest_files.run_each", run_each)
+    monkeypatch.setattr("muweave._analysis.file_labels.run_each", run_each)
     mw.tl.ingest_files([tmp_path / "new.h5mu"], cohort)
     assert any(name.encode() in pickle.dumps(cohort.uns["mbslc"]) for name in cohort.obs_names)
     assert not any(name.encode() in sent[0] for name in cohort.obs_names)
@@ -117,10 +120,42 @@ def test_bad_requests_are_refused_before_any_work(files, sections, reference, tm
     assert [path.read_bytes() for path in files] == before
 
 
-def test_without_dask_the_error_gives_the_install_line(files, reference, monkeypatch):
+def test_only_a_client_takes_dask(files, reference, assert_as_in_memory, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
+    assert_as_in_memory(mw.tl.ingest_files(files[2], reference), "c")
     with pytest.raises(ImportError, match=r'pip install "\.\[dask\]"'):
-        mw.tl.ingest_files(files, reference)
+        mw.tl.ingest_files(files, reference, client="a client")
+
+
+@pytest.mark.filterwarnings("ignore:.*zarr")
+def test_zarr_stores(sections, reference, in_memory, assert_as_in_memory, tmp_path):
+    adata = sections["f"]["rna"].copy()
+    adata.obsm["spatial"] = sections["f"].obsm["spatial"]
+    adata.write_zarr(tmp_path / "f")
+    sections["c"].copy().write_zarr(tmp_path / "c.zarr")
+    assert_as_in_memory(mw.tl.ingest_files(tmp_path / "c.zarr", reference), "c")
+    mw.tl.ingest_files(tmp_path / "f", reference, out=tmp_path / "out")
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["f.zarr"]
+    saved = anndata.io.read_elem(zarr.open_group(tmp_path / "out" / "f.zarr", mode="r")["obs"])
+    assert list(saved["praga"]) == list(in_memory["f"].obs["praga"])
+
+
+def test_a_file_of_several_sections_is_labelled_by_section(sections, reference, tmp_path):
+    study = mw.pp.concat({name: sections[name] for name in "cf"})
+    study = study[np.random.default_rng(0).permutation(study.n_obs)].copy()
+    study.obs.loc[study.obs_names[:1], "section"] = None
+    study.write_h5mu(tmp_path / "study.h5mu")
+    with pytest.warns(UserWarning, match="1 observations of 'study' have no label"):
+        table = mw.tl.ingest_files(tmp_path / "study.h5mu", reference, out=tmp_path / "out")
+    assert list(table["obs_name"]) == list(study.obs_names)
+    assert list(table.index) == [f"{name}:study" for name in study.obs_names]
+    assert table["label"].isna().tolist() == table["section"].isna().tolist() == [True] + [False] * 1199
+    for name in "cf":
+        own = table[table["section"] == name].set_index("obs_name")["label"]
+        saved = mudata.read_h5mu(tmp_path / "out" / f"{name}.h5mu").obs["praga"]
+        assert own.to_dict() == saved.to_dict()
+        alone = mw.tl.ingest(study[own.index].copy(), reference, copy=True)
+        assert own.to_dict() == alone.obs["praga"].to_dict()
 
 
 def test_named_regions_come_with_the_labels(files, sections, reference):

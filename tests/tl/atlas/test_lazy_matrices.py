@@ -32,15 +32,21 @@ def lazy(request, tmp_path):
         mdata.file.close()
 
 
-@pytest.mark.parametrize("use_rep", [None, "X"])
-def test_fit_and_ingest(lazy, use_rep, sections):
-    options = {"library_key": "section", "n_domains": 4, "epochs": 3, "use_rep": use_rep}
-    expected = mw.pp.concat({name: sections[name] for name in "ab"})
-    fitted, new = lazy(expected), lazy(sections["c"])
-    for sample in (expected, fitted):
-        mw.tl.praga(sample, **options)
+@pytest.fixture(scope="module", params=[None, "X"])
+def loaded(request, sections):
+    """Options, a study, its fit in memory, and a new section with labels from that."""
+    options = {"library_key": "section", "n_domains": 4, "epochs": 1, "use_rep": request.param}
+    study = mw.pp.concat({name: sections[name] for name in "ab"})
+    expected = mw.tl.praga(study, copy=True, **options)
+    return options, study, expected, mw.tl.ingest(sections["c"], expected, copy=True)
+
+
+def test_fit_and_ingest(lazy, loaded, sections):
+    options, study, *expected = loaded
+    fitted, new = lazy(study), lazy(sections["c"])
+    mw.tl.praga(fitted, **options)
     mw.tl.ingest(new, fitted)
-    for ours, theirs in [(fitted, expected), (new, mw.tl.ingest(sections["c"], expected, copy=True))]:
+    for ours, theirs in zip((fitted, new), expected, strict=True):
         assert mw.metrics.agreement(theirs.obs["praga"], ours.obs["praga"])["ARI"] > 0.99
         assert not sp.issparse(ours["rna"].X)
         assert not isinstance(ours["rna"].X, np.ndarray)
