@@ -7,11 +7,13 @@ import mudata
 import numpy as np
 import pandas as pd
 import pytest
+import scanpy
 import scipy.sparse as sp
 from PIL import Image
 from scipy.io import mmwrite
 
 import muweave as mw
+from muweave.read._tenx import read_counts
 
 SPOTS = ["AAAC-1", "CCCG-1", "GGGT-1", "TTTA-1"]
 COUNTS = np.arange(20).reshape(4, 5)
@@ -222,3 +224,21 @@ def test_aggregated_runs_are_sections(tmp_path):
         "z": [],
         "a": ["lowres"],
     }
+
+
+@pytest.mark.parametrize("group", ["matrix", "GRCh38"])
+def test_an_h5_file_is_read_as_scanpy_reads_it(group, tmp_path):
+    x = sp.random(5, 4, 0.5, "csr", random_state=0, data_rvs=lambda n: np.arange(1, n + 1)).astype(np.int32)
+    ids, names = [f"ENSG{i}" for i in range(4)], ["NA", "B", "C", "D"]
+    texts = {"genes": ids, "gene_names": names}
+    if group == "matrix":
+        texts = {"id": ids, "name": names, "feature_type": ["Gene Expression"] * 4, "genome": ["hg"] * 4}
+        texts = {f"features/{key}": text for key, text in (texts | {"_all_tag_keys": ["genome"]}).items()}
+    with h5py.File(path := tmp_path / "counts.h5", "w") as file:
+        for key, value in {"data": x.data, "indices": x.indices, "indptr": x.indptr, "shape": [4, 5]}.items():
+            file[f"{group}/{key}"] = value
+        for key, text in (texts | {"barcodes": list("vwxyz")}).items():
+            file[f"{group}/{key}"] = np.array(text, "S")
+    ours, theirs = read_counts(path), scanpy.read_10x_h5(path, gex_only=False)
+    pd.testing.assert_frame_equal(ours.to_df(), theirs.to_df())
+    assert ours.var[theirs.var.columns].to_csv() == theirs.var.to_csv()

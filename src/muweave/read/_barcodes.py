@@ -20,7 +20,6 @@ _PATTERNS = (
     r"(MMRF-\d{4})(?:-(\d+-(?:BM|PB))(?:-[A-Z0-9]+)*)?",  # CoMMpass: the visit, then marrow or blood
 )
 _BARCODE = re.compile("|".join(_PATTERNS))
-_SEPARATOR = re.compile("[._]")
 # The type codes of tumours, which TCGA, TARGET, CGCI and HCMI share: primary, recurrent, metastatic, and
 # after treatment.
 _TUMOURS = ("01", "03", "09", "05", "02", "04", "40", "06", "07", "08", "41", "42")
@@ -30,7 +29,7 @@ NOT_TUMOUR = 100
 
 def _parts(name: str) -> tuple[str, str] | None:
     """A barcode's patient, and its sample's code or ""."""
-    if not (found := _BARCODE.fullmatch(_SEPARATOR.sub("-", name.upper()))):
+    if not (found := _BARCODE.fullmatch(name.upper().replace(".", "-").replace("_", "-"))):
         return None
     patient, code, *_ = *filter(None, found.groups()), ""
     return patient.replace("MMRF-", "MMRF_"), code

@@ -19,7 +19,7 @@ _NUMERIC = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 
 
 def split(lines: Iterable[str], sep: str, path: Path) -> Iterator[tuple[Row, int]]:
-    """Each row that is not empty, and the number of its last line. Every table is parsed here."""
+    """Each row that is not empty, and the number of its last line."""
     own: list[str] = []  # the lines of the current row
 
     def remembered(line: str) -> str:

@@ -1,8 +1,8 @@
 """Matching identifiers between files."""
 
-import re
 import warnings
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from anndata.utils import make_index_unique
 from .._log import logger, some
 from ._barcodes import describe
 
+_ONE_SEPARATOR = str.maketrans("._ ", "---")
 # What spreadsheets, HTSeq and STAR add to a table
 _SUMMARIES = frozenset(
     {
@@ -36,13 +37,19 @@ def summaries(names: pd.Index | pd.Series, source: str) -> np.ndarray:
 
 def loosely(names: Iterable[str]) -> pd.Index:
     """Names to compare: in lower case, with one separator, and without the X that R puts before a digit."""
-    return text_index(re.sub(r"^x(?=\d)", "", re.sub(r"[-._ ]", "-", name.casefold())) for name in names)
+    plain = (name.casefold().translate(_ONE_SEPARATOR) for name in names)
+    return pd.Index([name[1:] if name[:1] == "x" and name[1:2].isdecimal() else name for name in plain])
 
 
 def overlap(ours: Iterable[str], theirs: Iterable[str]) -> float:
     """The share of the shorter list that is also in the other, however patients are spelled."""
-    a, b = (set(loosely(describe(names)["patient"])) - {""} for names in (ours, theirs))
+    a, b = (_patients(tuple(names)) for names in (ours, theirs))
     return len(a & b) / max(min(len(a), len(b)), 1)
+
+
+@lru_cache(maxsize=8)  # each axis of each matrix is held against many columns
+def _patients(names: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(loosely(describe(names)["patient"])) - {""}
 
 
 def respelled(names: pd.Index, known: pd.Index, what: str) -> pd.Index:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
@@ -51,15 +52,42 @@ def read_counts(path: Path) -> AnnData:
 
 
 def _read_h5(path: Path) -> AnnData:
-    import scanpy
-
+    """An h5 file, as scanpy reads it. Importing scanpy takes longer than reading a section."""
     try:
-        with unpacked(path) as file:
-            return scanpy.read_10x_h5(file, gex_only=False)
-    except Exception as error:  # scanpy raises a bare Exception for a missing entry
+        with unpacked(path) as name, h5py.File(name) as file:
+            # Before Cell Ranger 3, each genome had a matrix of its own.
+            if len(groups := [file["matrix"]] if "matrix" in file else list(file.values())) != 1:
+                raise ValueError(f"it holds {some(file)} in place of one matrix")
+            held = groups[0]
+            index = np.int32 if held["data"].size < 2**31 else np.int64
+            types = {"data": np.float32, "indices": index, "indptr": index}
+            x = sp.csr_matrix(
+                tuple(held[key].astype(kind)[:] for key, kind in types.items()), tuple(held["shape"][:][::-1])
+            )
+            obs = pd.DataFrame(index=text_index(held["barcodes"].asstr("utf-8")[:]))
+            return AnnData(x, obs=obs, var=_features(held))
+    except (OSError, KeyError, TypeError, ValueError) as error:
         raise ValueError(
             f"Cannot read {path.name!r} as a 10x matrix ({error}). Download it again."
         ) from error
+
+
+def _features(matrix: h5py.Group) -> pd.DataFrame:
+    if "features" not in matrix:
+        fields = {"name": matrix["gene_names"], "id": matrix["genes"]}
+    else:
+        fields = {
+            key: x
+            for key, x in matrix["features"].items()
+            if isinstance(x, h5py.Dataset) and key != "_all_tag_keys"
+        }
+    var = pd.DataFrame(
+        {key: x.asstr("utf-8")[:] if h5py.check_string_dtype(x.dtype) else x[:] for key, x in fields.items()}
+    )
+    var.index = text_index(var.pop("name"))
+    ids = "probe_ids" if "gene_id" in var else "gene_ids"
+    var = var.rename(columns={"id": ids, "gene_id": "gene_ids", "feature_type": "feature_types"})
+    return var[sorted(var, key=lambda key: (key != "gene_ids", key != "feature_types"))]
 
 
 def _read_mtx(folder: Path) -> AnnData:

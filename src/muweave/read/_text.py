@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryDirectory
@@ -13,6 +13,7 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .._checks import File, existing, one_of
 from .._files import open_text
@@ -77,9 +78,29 @@ class Sheet:
 
     def blocks(self) -> Iterator[pa.Array]:
         """The cells below the header, row after row, in blocks of whole rows."""
-        rows = self.rows(pad=False)
-        while block := list(chain.from_iterable(islice(rows, max(20, _BLOCK // len(self.header))))):
-            yield pa.array(block, pa.string())
+        with open_text(self.path) as stream:
+            rows = self._lines_or_rows(self._body(stream))
+            while block := list(islice(rows, max(20, _BLOCK // len(self.header)))):
+                parts = [
+                    pc.split_pattern(pa.array(list(same), pa.string()), self.sep).values
+                    if kind is str
+                    else pa.array(list(chain.from_iterable(same)), pa.string())
+                    for kind, same in groupby(block, type)
+                ]
+                yield parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
+
+    def _lines_or_rows(self, lines: Iterator[str]) -> Iterator[str | Row]:
+        """Each row; but a line that only needs cutting stays whole, since Arrow cuts it far faster."""
+        sep, quoted_name = self.sep, re.compile(rf'"([^"{self.sep}]*)"(?=[{self.sep}])')
+        for line in lines:
+            text = line.removesuffix("\n")
+            if name := quoted_name.match(text):
+                text = name[1] + text[name.end() :]
+            is_plain = sep != " " and '"' not in text and text.count(sep) == len(self.header) - 1
+            if is_plain and f"{sep} " not in text and text[0] != " " and text.strip(f"{sep} \t\x1a"):
+                yield text
+            else:
+                yield from islice(self._rows(chain([line], lines), pad=False), 1)
 
     def frame(self) -> pd.DataFrame:
         """The whole table, as text; rows may leave out their last cells."""
@@ -95,21 +116,24 @@ class Sheet:
 
     def rows(self, *, pad: bool, least: int = 0) -> Iterator[Row]:
         """The rows below the header, as wide as it. With `pad`, a row of `least` cells is filled up."""
-        width = len(self.header)
         with open_text(self.path) as stream:
-            for row, _ in split(self._body(stream), self.sep, self.path):
-                if len(row) == width:
-                    yield row
-                elif len(row) == 1 and width > 2:
-                    warn(f"Skipped the line {row[0][:60]!r} of {self.path.name!r}, which holds no values.")
-                elif "".join(row[width:]).strip() or len(row) < (least if pad else width):
-                    raise ValueError(
-                        f"The row {row[0][:60]!r} of {self.path.name!r} has {len(row)} cells, and the header "
-                        f"has {width}. Check that the file is complete, and quote any cell that holds "
-                        f"{self.sep!r}."
-                    )
-                else:
-                    yield (row + [""] * width)[:width]
+            yield from self._rows(self._body(stream), pad=pad, least=least)
+
+    def _rows(self, lines: Iterator[str], *, pad: bool, least: int = 0) -> Iterator[Row]:
+        width = len(self.header)
+        for row, _ in split(lines, self.sep, self.path):
+            if len(row) == width:
+                yield row
+            elif len(row) == 1 and width > 2:
+                warn(f"Skipped the line {row[0][:60]!r} of {self.path.name!r}, which holds no values.")
+            elif "".join(row[width:]).strip() or len(row) < (least if pad else width):
+                raise ValueError(
+                    f"The row {row[0][:60]!r} of {self.path.name!r} has {len(row)} cells, and the header "
+                    f"has {width}. Check that the file is complete, and quote any cell that holds "
+                    f"{self.sep!r}."
+                )
+            else:
+                yield (row + [""] * width)[:width]
 
     def _body(self, stream: TextIO) -> Iterator[str]:
         """The lines below the header, without comments and repeats of the header."""
