@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
@@ -63,12 +64,21 @@ def _pairs(collection: Collection, origin: str) -> pd.DataFrame:
             sets = list(collection.items())
         else:
             sets, origin = _read_gmt(Path(collection).expanduser()), Path(collection).stem
-        rows = [
-            (name, gene, genes[gene] if isinstance(genes, Mapping) else 1.0, entry)
-            for entry, (name, genes) in enumerate(sets)
-            for gene in (genes if is_list_like(genes) else [genes])
-        ]
-        pairs = pd.DataFrame(rows, columns=["source", "target", "weight", "entry"])
+        genes = [list(own) if is_list_like(own) else [own] for _, own in sets]
+        weights = (
+            own.values() if isinstance(own, Mapping) else [1.0] * len(listed)
+            for (_, own), listed in zip(sets, genes, strict=True)
+        )
+        entry = np.repeat(np.arange(len(sets)), np.array(list(map(len, genes)), int))
+        names = np.array([str(name) if pd.notna(name) is not False else None for name, _ in sets], object)
+        pairs = pd.DataFrame(
+            {
+                "source": names[entry],
+                "target": pd.Series(list(chain(*genes)), dtype=object),
+                "weight": list(chain(*weights)),
+                "entry": entry,
+            }
+        )
     else:
         raise ValueError(_FORMS)
     pairs = pairs.dropna(subset=["source", "target"])

@@ -12,12 +12,8 @@ from scipy.special import stdtr, xlogy
 from .._blocks import Block, by_row, entries, reduce_rows, with_entries
 from .differential import by_group
 
+_IN_CACHE = 2**15  # values
 _STEP = 4  # the ratio between the depths at which `thinned_log` looks
-
-
-def _depths_of(block: Block) -> np.ndarray:
-    """Each row's total."""
-    return reduce_rows(block, np.fmax(entries(block), 0))
 
 
 def count_sums(
@@ -26,14 +22,18 @@ def count_sums(
     """Groups x 6 x features: sums of 1, d, d², x, x² and xd over the known counts x at depths d; and d."""
     sums, all_depths = np.zeros((6, n_groups, n_features)), []
     for block, own, add in by_group(blocks, group, n_groups):
-        x, depths = entries(block).astype(np.float64), _depths_of(block)
+        x, unknown = entries(block).astype(np.float64), None
+        if np.isnan(depths := reduce_rows(block, x)).any():
+            x[unknown := np.isnan(x)] = 0
+            depths = reduce_rows(block, x)
         all_depths.append(depths)
-        powers, unknown = (depths > 0, depths, depths**2), np.isnan(x)
+        powers = (depths > 0, depths, depths**2)
         sums[:3] += np.array([np.bincount(own, power, n_groups) for power in powers])[..., None]
-        if unknown.any():
-            x[unknown] = 0
-            sums[:3] -= [add(unknown * by_row(block, power)) for power in powers]
-        sums[3:] += [add(x), add(x * x), add(x * by_row(block, depths))]
+        if unknown is not None:
+            sums[:3] -= [add(unknown, power) for power in powers]
+        sums[3] += add(x)
+        sums[5] += add(x, depths)
+        sums[4] += add(np.square(x, out=x))
     return sums.swapaxes(0, 1), np.concatenate(all_depths)
 
 
@@ -80,8 +80,9 @@ def thinned_log(block: Block, depths: np.ndarray, depth: float) -> Block:
     """
     x, kept = entries(block), np.minimum(depth / np.maximum(depths, 1e-9), 1 - 1e-9)
     n_steps = int(np.log(max(depth, 1)) / np.log(_STEP)) + 1
-    total, unseen = np.full_like(x, n_steps), np.empty_like(x)
-    for step in range(n_steps):
-        np.multiply(x, by_row(block, np.log1p(-kept / _STEP**step).astype(np.float32)), out=unseen)
-        total -= np.exp(unseen, out=unseen)
+    rates = [by_row(block, np.log1p(-kept / _STEP**step).astype(np.float32)) for step in range(n_steps)]
+    total, step = np.full_like(x, n_steps), max(1, _IN_CACHE * len(x) // max(x.size, 1))
+    for part in (slice(start, start + step) for start in range(0, len(x), step)):
+        for rate in rates:
+            total[part] -= np.exp(x[part] * rate[part])
     return with_entries(block, total)

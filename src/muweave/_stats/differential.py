@@ -9,6 +9,8 @@ from scipy.special import stdtr
 
 from .._blocks import Block, entries
 
+_FEW_GROUPS = 16  # up to which a dense product is the faster
+
 
 @dataclass(frozen=True)
 class Sums:
@@ -38,19 +40,38 @@ class Sums:
 
 def by_group(
     blocks: Iterable[Block], group: np.ndarray, n_groups: int
-) -> Iterator[tuple[Block, np.ndarray, Callable[[np.ndarray], np.ndarray]]]:
+) -> Iterator[tuple[Block, np.ndarray, Callable[..., np.ndarray]]]:
     """Each block, its rows' groups, and a function that sums values like its entries by group and feature."""
     for block in blocks:
         own, group = np.split(group, [block.shape[0]])
         yield block, own, _adder(block, own, n_groups)
 
 
-def _adder(block: Block, group: np.ndarray, n_groups: int) -> Callable[[np.ndarray], np.ndarray]:
+def _adder(block: Block, group: np.ndarray, n_groups: int) -> Callable[..., np.ndarray]:
+    """The function also takes a weight for each row."""
     n_rows, width = block.shape
     if isinstance(block, np.ndarray):
-        return sp.csr_array((np.ones(n_rows), (group, np.arange(n_rows))), (n_groups, n_rows)).__matmul__
-    cells = np.repeat(group.astype(np.intp) * width, np.diff(block.indptr)) + block.indices
-    return lambda values: np.bincount(cells, values, n_groups * width).reshape(n_groups, width)
+
+        def add(values: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
+            members = sp.csr_array(
+                (weights * np.ones(n_rows), (group, np.arange(n_rows))), (n_groups, n_rows)
+            )
+            return (members.toarray() if n_groups <= _FEW_GROUPS else members) @ values.astype(
+                float, copy=False
+            )
+
+        return add
+    # Each group gets columns of its own, which one product with a vector then sums.
+    index = np.int32 if n_groups * width < 2**31 and block.indptr.dtype == np.int32 else np.int64
+    cells = np.repeat(group.astype(index) * width, np.diff(block.indptr))
+    cells += block.indices
+    apart = sp.csc_array((block.data, cells, block.indptr), (n_groups * width, n_rows))
+
+    def add_entries(values: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
+        apart.data = values.astype(float, copy=False)
+        return (apart @ (weights * np.ones(n_rows))).reshape(n_groups, width)
+
+    return add_entries
 
 
 def group_sums(blocks: Iterable[Block], group: np.ndarray, n_groups: int, n_features: int) -> Sums:
@@ -59,10 +80,11 @@ def group_sums(blocks: Iterable[Block], group: np.ndarray, n_groups: int, n_feat
     n += np.bincount(group, minlength=n_groups)[:, None]
     for block, _, add in by_group(blocks, group, n_groups):
         values = entries(block).astype(np.float64)
-        if (unknown := np.isnan(values)).any():
-            values[unknown] = 0
+        if np.isnan(own := add(values)).any():
+            values[unknown := np.isnan(values)] = 0
             n -= add(unknown)
-        total += add(values)
+            own = add(values)
+        total += own
         detected += add(values != 0)
         squares += add(np.square(values, out=values))
     return Sums(n, total, squares, detected)

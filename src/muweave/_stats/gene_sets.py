@@ -10,8 +10,21 @@ import scipy.sparse as sp
 from scipy.special import stdtr
 from scipy.stats import hypergeom
 
+from .._blocks import Block, dense, entries, reduce_rows, with_entries
 from .._log import some
 from .permutation import false_discovery_rate
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def slopes(x: Block, members: sp.csr_array) -> np.ndarray:
+    """Rows x sets: the t-value of the slope when a row is regressed on a set's weights; NaN if it is flat."""
+    n, weights = x.shape[1], members.sum(axis=1)
+    x = with_entries(x, values := entries(x).astype(np.float64, copy=False))
+    total, squares = reduce_rows(x, values), reduce_rows(x, values * values)
+    own, spread = squares - total**2 / n, members.power(2).sum(axis=1) - weights**2 / n
+    scale = np.outer(np.where(own > 1e-12 * squares, own, np.nan), np.where(spread > 0, spread, np.inf))
+    r = (dense(x @ members.T) - np.outer(total, weights) / n) / np.sqrt(scale)
+    return r * np.sqrt(max(n - 2, 0) / np.maximum(1 - r**2, 1e-15))
 
 
 @dataclass(frozen=True)
@@ -77,11 +90,7 @@ class Background:
 
         The hits are those of the `markers` that moved as the sign of the slope says.
         """
-        n, centered = len(self.genes), statistic - statistic.mean()
-        spread = self.members.power(2).sum(axis=1) - self.members.sum(axis=1) ** 2 / n
-        scale = np.sqrt(np.maximum(spread, 0) * (centered @ centered))
-        r = self.members @ centered / np.where(scale > 0, scale, np.inf)
-        score = r * np.sqrt(max(n - 2, 0) / np.maximum(1 - r**2, 1e-15))
+        n, score = len(self.genes), np.nan_to_num(slopes(statistic[None], self.members)[0])
         found, names = self.among(markers.index), markers.to_numpy(object)
         moved = found.data * statistic[self.genes.get_indexer(markers.index)][found.indices]
         hits = [

@@ -80,7 +80,14 @@ def modality(
     if flag("normalize", normalize) and (values := values_of(dataset, own, layer)).recipe.base:
         recipe, measured = values.recipe, values.table.columns
         layers.setdefault("counts", x)
-        x = stack([recipe.apply(b, depths=recipe.depths(take_columns(b, measured))) for b in row_blocks(x)])
+        x = stack(
+            [
+                recipe.apply(
+                    b, depths=recipe.depths(take_columns(b, measured)) if own.controls.any() else None
+                )
+                for b in row_blocks(x)
+            ]
+        )
         x = sp.csr_matrix(x) if sp.issparse(x) else x
         adata.uns["log1p"] = {"base": None if recipe.base == np.e else recipe.base}
         adata.uns[slots.READING] = {"kind": values.reading.kind}

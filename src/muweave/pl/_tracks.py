@@ -148,9 +148,9 @@ def _track(
         key = level_colors(dataset, name, variable, ramp)
         return [key.get(level, MISSING) for level in variable.iloc[rows]], key
     low, high = variable.min(), variable.max()
-
-    def tone(value: float) -> str:
-        share = (value - low) / (high - low or 1)
-        return MISSING if np.isnan(value) else to_hex(colormaps[ramp](0.25 + 0.7 * share))
-
-    return [tone(value) for value in variable.iloc[rows]], {number_text(v): tone(v) for v in (low, high)}
+    shares = (np.append(variable.iloc[rows].to_numpy(float), [low, high]) - low) / (high - low or 1)
+    shades, shade = np.unique(
+        colormaps[ramp](0.25 + 0.7 * np.nan_to_num(shares)), axis=0, return_inverse=True
+    )
+    tones = np.where(np.isnan(shares), MISSING, np.array(list(map(to_hex, shades)))[shade.ravel()]).tolist()
+    return tones[:-2], {number_text(low): tones[-2], number_text(high): tones[-1]}

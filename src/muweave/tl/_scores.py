@@ -23,8 +23,7 @@ def scores(
 ) -> Data | None:
     """Score each gene set in each patient or spot, from its normalised values.
 
-    This takes the `decoupler` extra. Compare a set's scores between observations, and not with another set's,
-    whose genes have other levels.
+    Compare a set's scores between observations, and not with another set's, whose genes have other levels.
 
     Parameters
     ----------
@@ -34,7 +33,8 @@ def scores(
         As in :func:`muweave.tl.enrich`: the path of a GMT file, a mapping, a table, or a list of these.
     method
         "ulm" is the t-value of the slope when an observation's values are regressed on a set's weights, which
-        may be signed. "aucell" is the area under the set's recovery curve among the top 5% of genes.
+        may be signed. "aucell" is the area under the set's recovery curve among the top 5% of genes, and
+        takes the `decoupler` extra.
     mod
         The modality whose features are genes. By default the RNA, or else that with most of the sets' genes.
     layer
