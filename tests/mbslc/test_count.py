@@ -6,10 +6,13 @@ import mudata
 import numpy as np
 import pandas as pd
 import pytest
+from objects import tpm
 from scipy.special import expit
+from scipy.stats import poisson
 from sklearn.metrics import adjusted_rand_score
 
 import muweave as mw
+from muweave._features.artifacts import expected_log
 from muweave._mbslc.cloud import LEVEL, cluster_pvalue, valley_pvalue
 from muweave._mbslc.count import effective_count, plain_gap
 from muweave._mbslc.omic import Omic
@@ -35,6 +38,11 @@ def subtype(build):
 
 def groups(truth, rng, effect=0.7, width=400):
     return effect * rng.normal(size=(truth.max() + 1, width))[truth] + rng.normal(size=(len(truth), width))
+
+
+def sequenced(truth, depths, rng):
+    amounts = rng.lognormal(2, 1, 400) * rng.lognormal(0, 0.25, (truth.max() + 1, 400))[truth]
+    return rng.poisson(amounts * depths[:, None])
 
 
 @pytest.mark.parametrize(("k", "n"), [(11, 330), (20, 200), (40, 800)])
@@ -72,6 +80,17 @@ NO_SUBTYPES = {
     "mixture of two tissues": lambda rng: {
         "rna": rng.poisson(rng.dirichlet([1, 1], 300) @ rng.lognormal(5, 1, (2, 300)))
     },
+    "mixture of three tissues": lambda rng: {
+        "rna": rng.poisson(rng.dirichlet([3, 3, 3], 300) @ rng.lognormal(5, 1, (3, 300)))
+    },
+    "very uneven burden": lambda rng: {
+        "mut": rng.random((300, 203)) < FREQUENCIES * rng.lognormal(0, 1, (300, 1))
+    },
+    "very uneven depth": lambda rng: {"rna": sequenced(np.zeros(200, int), rng.lognormal(0, 1, 200), rng)},
+    "two depths, logged": lambda rng: {
+        "rna": np.log2(1 + tpm(sequenced(np.zeros(200, int), np.tile([0.2, 2], 100), rng)))
+    },
+    "an outlier": lambda rng: {"a": rng.normal(size=(200, 400)) * np.r_[4, np.ones(199)][:, None]},
 }
 
 
@@ -81,9 +100,29 @@ def test_one_subtype_where_there_are_none(subtype, rng, design):
         assert subtype(**NO_SUBTYPES[design](rng)).nunique() == 1
 
 
-def test_independent_mutations_do_not_split_subtypes(subtype, rng):
-    truth = np.arange(300) % 3
-    found = subtype(rna=groups(truth, rng, 0.4), mut=rng.random((300, 203)) < FREQUENCIES)
+@pytest.mark.parametrize("confounded", [False, True])
+def test_depth_neither_splits_subtypes_nor_hides_them(subtype, rng, confounded):
+    truth = np.arange(210) % 3
+    depths = np.array([0.3, 1, 3])[truth] if confounded else rng.lognormal(0, 1, 210)
+    assert adjusted_rand_score(truth, subtype(rna=sequenced(truth, depths, rng))) > 0.97
+
+
+def test_a_subtype_with_more_mutations_of_its_own_is_no_burden(subtype, rng):
+    truth = np.arange(200) % 2
+    rates = 0.05 + 0.45 * np.outer(truth, np.arange(100) < 20)
+    assert adjusted_rand_score(truth, subtype(mut=rng.random(rates.shape) < rates)) > 0.9
+
+
+def test_the_expected_log_of_a_count():
+    amounts, ones, k = np.array([1e-3, 0.5, 4, 300]), np.array([[0.05], [1], [40]]), np.arange(9000)
+    expected = [[poisson.pmf(k, amount / one) @ np.log1p(one * k) for amount in amounts] for (one,) in ones]
+    np.testing.assert_allclose(expected_log(amounts, ones), expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("spread", [0, 1.2])
+def test_independent_mutations_do_not_split_subtypes(subtype, rng, spread):
+    truth, burden = np.arange(300) % 3, rng.lognormal(0, spread, (300, 1))
+    found = subtype(rna=groups(truth, rng, 0.4), mut=rng.random((300, 203)) < FREQUENCIES * burden)
     assert adjusted_rand_score(truth, found) > 0.97
 
 

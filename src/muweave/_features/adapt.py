@@ -30,6 +30,7 @@ class Projected:
 
     `overlap` is the share of the projection's features that they have. `rescaled` says that they are centered
     on their own means. `misfit` is each row's distance from the components' span, about 1 in the reference.
+    `refused` marks the patients whose scores are not to be used.
     """
 
     scores: np.ndarray
@@ -37,6 +38,7 @@ class Projected:
     overlap: float
     reading: Reading
     rescaled: bool
+    refused: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,7 @@ def _route(reference: Projection, table: Table, rescale: bool = False) -> _Route
     profile = None if reference.profile is None else reference.profile[shared]
     sample = leveled(recipe.apply(raw, weights=weights, depths=depths), profile)
 
-    scaling, rescale = reference.scaling[shared], rescale or on_another_scale(reference, shared, sample)
+    scaling, rescale = reference.scaling[shared], rescale or _on_another_scale(reference, shared, sample)
     if rescaled := rescale and len(rows) >= MIN_COHORT:
         sample = dense(sample) if fitted.bulk else sample
         scaling = fit_scaling(sample, robust=fitted.bulk, common=reference.common)
@@ -168,10 +170,15 @@ def _pair(
     return columns
 
 
+def least_shared(reference: Projection) -> float:
+    """How many of the reference's features new data must have."""
+    return max(MIN_OVERLAP * len(reference.var_names), min(3, len(reference.var_names)))
+
+
 def require_overlap(reference: Projection, table: Table, n_shared: int) -> None:
     """Refuse a table that has too few of the reference's features."""
     n_needed = len(reference.var_names)
-    if n_shared < max(MIN_OVERLAP * n_needed, min(3, n_needed)):
+    if n_shared < least_shared(reference):
         raise ValueError(
             f"Modality {table.name!r} shares only {n_shared:,} of the {n_needed:,} features that the "
             f"reference uses, and the overlap must be at least {MIN_OVERLAP:.0%}. It has names such as "
@@ -196,7 +203,7 @@ def _reading(reference: Projection, table: Table) -> Reading:
     return read(table, fitted.observations, None if guessed else fitted.kind)
 
 
-def on_another_scale(reference: Projection, shared: np.ndarray, sample: Block) -> bool:
+def _on_another_scale(reference: Projection, shared: np.ndarray, sample: Block) -> bool:
     """Whether no group of as many reference rows, however lopsided, could look like the sample."""
     matrix, offset = reference.scaling[shared].split(sample)
     offset = offset - reference.mean[shared]

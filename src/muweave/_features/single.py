@@ -1,7 +1,4 @@
-"""Projecting new patients one by one, so that no patient's scores depend on who else is in the table.
-
-The table as a whole decides one thing only: whether it is refused.
-"""
+"""Projecting new patients one by one, so that what a patient gets does not depend on who else is there."""
 
 from collections import Counter
 
@@ -10,7 +7,7 @@ from scipy.special import ndtri
 
 from .._blocks import dense
 from .._log import logger
-from .adapt import MIN_COHORT, Projected, matched, on_another_scale, require_overlap
+from .adapt import MIN_COHORT, Projected, least_shared, matched, require_overlap
 from .depth import match_depth, unlog
 from .loading import MIN_FEATURES, leveled
 from .normalize import Recipe
@@ -18,15 +15,17 @@ from .projection import Projection, drift
 from .reading import MAX_LOG, declared, is_logged
 from .table import Table, moments
 
-_MARGIN = 1.5  # by which patients may exceed the reference's drift
-_MAPPED_MISFIT = 1.3  # more is left if each feature has its own bias, as between platforms
+_MARGIN = 1.5  # by which a patient may exceed the reference's drift, or fall short of its size
+_LARGEST = 1.2  # times the reference's greatest size
+_STRAY = 5  # standard deviations of drift outside the components
+_MAPPED_MISFIT = 1.5  # more is left if each feature has its own bias, as between platforms
 _LITTLE_DRIFT = 0.65  # of the tenth of the reference that drifts most
-_LIKE_PROFILE = 0.5  # correlation
+_LIKE_PROFILE = 0.5  # rank correlation
 _MAX_CHECKED = 2000  # patients
 
 
 def project_each(reference: Projection, table: Table) -> Projected:
-    """The scores of new patients. Raises `ValueError` if their scale cannot be bridged one at a time."""
+    """The scores of new patients, and who is refused: one whose own values cannot bridge its scale."""
     table, shared, candidates = matched(reference, table)
     stated = declared(table)
     base = table.notes["log1p_base"] if is_logged(table) else stated.get("log_base", 0.0)
@@ -42,40 +41,26 @@ def project_each(reference: Projection, table: Table) -> Projected:
 
     parts, known = [], np.zeros(len(shared), bool)
     sample: list[np.ndarray] = []
+    scarce: list[np.ndarray] = []
     for block in table.blocks():
         x = _paired(reference, shared, candidates, _normalized(reference, table, dense(block), base))
         has = ~np.isnan(x) | reference.gaps[shared]  # where the reference had gaps too, NaN is filled in
         known |= has.any(axis=0)
+        scarce.append(has.sum(axis=1) < least_shared(reference))
         parts.append(_placed(reference, shared, x, has))
         if sum(len(rows) for rows in sample) < _MAX_CHECKED:
             sample.append(x[~np.isnan(x).all(axis=1)])
     require_overlap(reference, table, int(known.sum()))
-    scores, misfit, drifts, mapped = map(np.concatenate, zip(*parts, strict=True))
+    scores, misfit, strange, mapped = map(np.concatenate, zip(*parts, strict=True))
     scores[blank] = 0
-
-    x = np.concatenate(sample).compress(known, axis=1)
-    if (
-        not _same_calls(reference, table)
-        and len(x)
-        and (
-            drifts[~blank].mean() > _MARGIN * _most_drift(reference, int((~blank).sum()))
-            or (mapped & (misfit > _MAPPED_MISFIT))[~blank].mean() > 0.5
-            or on_another_scale(reference, shared[known], x)
-        )
-    ):
-        raise ValueError(
-            f"The values of modality {table.name!r} are on another scale than the reference's, which holds "
-            f"{reference.reading.scale} values, and no single patient shows how to convert them. Process "
-            "them as the reference was, and check that they have the same disease. Or, if these are "
-            f"{MIN_COHORT} or more patients with about the reference's mix of subtypes, pass `same_mix=True` "
-            "to standardise them by their own means."
-        )
+    refused = (strange | np.concatenate(scarce)) & ~blank
     logger.info(
         f"{table.name}: has {known.sum():,} of the reference's {len(reference.var_names):,} features; "
         f"{mapped.sum():,} patients were on another scale, and got the reference's values by rank."
     )
-    centered = reference.signed and _self_centered(x)
-    return Projected(scores, misfit, known.sum() / len(reference.var_names), reference.reading, centered)
+    centered = reference.signed and _self_centered(np.concatenate(sample).compress(known, axis=1))
+    overlap = known.sum() / len(reference.var_names)
+    return Projected(scores, misfit, overlap, reference.reading, centered, refused)
 
 
 def _normalized(reference: Projection, table: Table, x: np.ndarray, base: float) -> np.ndarray:
@@ -113,31 +98,48 @@ def _paired(
 def _placed(
     reference: Projection, shared: np.ndarray, x: np.ndarray, has: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Scores, misfit, drift, and who was mapped. `x` gets the values used."""
+    """Scores, misfit, who is left on another scale, and who was mapped. `x` gets the values used."""
     scores, misfit = np.zeros((len(x), len(reference.kept)), np.float32), np.ones(len(x), np.float32)
-    drifts, mapped = np.zeros(len(x)), np.zeros(len(x), bool)
+    (far, odd, mapped), familiar = np.zeros((3, len(x)), bool), _same_calls(reference, x)
     alike: dict[bytes, list[int]] = {}
     for row in np.flatnonzero(has.any(axis=1)):
         alike.setdefault(has[row].tobytes(), []).append(int(row))
     for rows in alike.values():
-        features, cells = shared[has[rows[0]]], np.ix_(rows, has[rows[0]])
+        own = has[rows[0]]
+        features, values = shared[own], x[rows].compress(own, axis=1)
         scaling, mean = reference.scaling[features], reference.mean[features]
         profile = None if reference.profile is None else reference.profile[features]
-        values = dense(leveled(x[cells], profile))
-        z = scaling.standardize(values)
+        values = dense(leveled(values, profile))
+        z = scaling.standardize(values) - mean
         if not reference.common and len(features) >= MIN_FEATURES:
-            # With some of the features, the drift also varies by chance.
-            chance = 1e-3 + 3 * np.sqrt(1 / len(features) - 1 / len(reference.var_names))
-            for i in np.flatnonzero(drift(z, mean, scaling.center) - chance > _most_drift(reference, 1)):
-                if (by_rank := _by_rank(reference, features, x[rows[i], has[rows[0]]])) is not None:
+            drifting, far[rows] = _drifts(reference, features, z)
+            for i in np.flatnonzero(drifting):
+                if (by_rank := _by_rank(reference, features, x[rows[i], own])) is not None:
                     values[i], mapped[rows[i]] = dense(leveled(by_rank[None], profile))[0], True
-                    z[i] = scaling.standardize(values[i])
-            drifts[rows] = drift(z, mean, scaling.center) - chance
-        z -= mean
-        x[cells] = values
-        sizes = np.sqrt(np.mean(np.square(z, dtype=np.float64), axis=1))
+                    z[i] = scaling.standardize(values[i]) - mean
+        x[np.ix_(rows, own) if len(features) < len(own) else rows] = values
+        sizes = np.sqrt(np.einsum("ij,ij->i", z, z, dtype=np.float64) / len(features))
+        least, most = reference.size_limits[1:, 0]
+        odd[rows] = (sizes < least / _MARGIN - 1e-3) | (sizes > most * _LARGEST)
         scores[rows], misfit[rows] = reference.place(z @ reference.axes[features], sizes, features)
-    return scores, misfit, drifts, mapped
+    return scores, misfit, (odd | np.where(mapped, misfit > _MAPPED_MISFIT, far)) & ~familiar, mapped
+
+
+def _drifts(reference: Projection, features: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which centered rows are shifted or stretched beyond the reference, and which too far to be used so.
+
+    A smaller drift shows outside the components, where the reference varies less than in the last of them.
+    """
+    axes, centers = reference.axes[features], reference.scaling.center[features]
+    # With some of the features, the drift also varies by chance.
+    chance = 1e-3 + 3 * np.sqrt(1 / len(features) - 1 / len(reference.var_names))
+    drifts, most = drift(z, np.zeros_like(centers), centers) - chance, _most_drift(reference, 1)
+    frame = np.linalg.qr(np.c_[axes, np.ones_like(centers), centers])[0]
+    along = np.square(z @ frame)
+    left = (np.einsum("ij,ij->i", z, z) - along.sum(axis=1)) / len(features)
+    variance = reference.axis_variances[-1] * np.maximum(left / (reference.noise + 0.05), 1)  # if noisier
+    stray = along[:, -2:].sum(axis=1) > _STRAY**2 * variance
+    return stray | (drifts > most), stray | (drifts > _MARGIN * most)
 
 
 def _most_drift(reference: Projection, n_obs: int) -> float:
@@ -159,24 +161,23 @@ def _by_rank(reference: Projection, features: np.ndarray, row: np.ndarray) -> np
     scaling, ordered = reference.scaling[features[known]], np.sort(row[known])
     if len(ordered) < MIN_FEATURES or ordered[0] == ordered[-1] or not scaling.center.std():
         return None
+    ranks = (np.searchsorted(ordered, row[known]) + np.searchsorted(ordered, row[known], "right")) / 2
+    if np.corrcoef(ranks, scaling.center.argsort().argsort())[0, 1] <= _LIKE_PROFILE:
+        return None
     spread = ndtri(np.linspace(0.05, 0.95, 9))
     pooled = scaling.center[:, None] + scaling.scale[:, None] * (spread / spread.std())
     usual = np.sort(pooled if reference.signed else np.maximum(pooled, 0), axis=None)
-    ranks = (np.searchsorted(ordered, row[known]) + np.searchsorted(ordered, row[known], "right")) / 2
     mapped = row.copy()
     mapped[known] = usual[(ranks * len(spread)).astype(int)]
-    return mapped if np.corrcoef(mapped[known], scaling.center)[0, 1] > _LIKE_PROFILE else None
+    return mapped
 
 
-def _same_calls(reference: Projection, table: Table) -> bool:
-    """Whether both hold calls, such as mutations, in one code: a patient may have any number of these."""
-    summary = table.summary
-    return (
-        reference.reading.calls
-        and summary.whole
-        and summary.maximum <= 2 * reference.peaks[1]
-        and (reference.signed or summary.minimum >= 0)
-    )
+def _same_calls(reference: Projection, x: np.ndarray) -> np.ndarray:
+    """Which rows hold calls, such as mutations, in the reference's code: a patient may have any number."""
+    if not reference.reading.calls:
+        return np.zeros(len(x), bool)
+    x = np.nan_to_num(x)
+    return ((x == np.rint(x)) & (x <= 2 * reference.peaks[1]) & (reference.signed | (x >= 0))).all(axis=1)
 
 
 def _self_centered(x: np.ndarray) -> bool:

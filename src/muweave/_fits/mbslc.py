@@ -14,14 +14,14 @@ from .. import _mbslc as kernel
 from .._checks import Seed
 from .._data import Dataset, Modality, Results, slots
 from .._features import fitting
-from .._features.adapt import MIN_COHORT, project
+from .._features.adapt import project
+from .._features.artifacts import without_artifacts
 from .._features.modality import settled, table_of, with_values
 from .._features.names import Names
 from .._features.projection import Projection
 from .._features.reading import read
-from .._features.single import project_each
 from .._features.values import Values
-from .._log import logger, some, warn
+from .._log import logger, warn
 from .._mbslc.count import Selection
 from .._mbslc.novelty import Limits, strength
 from .._mbslc.pooling import POOL_SIZE
@@ -29,6 +29,7 @@ from .._mbslc.sharing import N_COMPS
 from .._numerics.regression import cross_predict
 from .fit import Fit, Resampler
 from .mbslc_format import LIMITS, MIGRATIONS, MODEL, PROJECTIONS, SELECTION, SETTINGS
+from .newcomers import Newcomers
 from .patients import Patients, batch_names, batches_of, require_fittable
 from .source import Source
 
@@ -57,9 +58,11 @@ class MbslcFit(Fit):
         projections, scores, readings = {}, {}, {}
         for name, mod in dataset.mods.items():
             values = Values(table := table_of(mod, kind=kinds.get(name)), read(table, "patients"))
-            projections[name], x = fitting.fit(values, n_comps=N_COMPS, rng=generator)
+            fitted = fitting.fit(values, n_comps=N_COMPS, rng=generator)
+            projections[name], x = without_artifacts(values, *fitted)
             scores[name], readings[name] = patients.omic(name, x, projections[name].lone), settled(values)
-        found = kernel.fit(scores, len(patients), settings, generator, batches=batches)
+        uneven = any(len(own.kept) < len(own.axis_variances) for own in projections.values())
+        found = kernel.fit(scores, len(patients), settings, generator, batches=batches, uneven=uneven)
         model, space, k = found.model, found.space, len(found.model.centers)
         if (n_distinct := len(np.unique(found.placed.labels))) < (settings.n_subtypes or k):
             raise ValueError(f"The patients fall into only {n_distinct} distinct groups. Lower `n_subtypes`.")
@@ -88,7 +91,9 @@ class MbslcFit(Fit):
             model=MODEL.dump(model),
         )
         obs = {slots.of(key, "anchor"): np.isin(patients.place, space.anchors)}
-        return fit._results(patients, found.placed, obs=obs, obsm=obsm, mods=readings)
+        return fit._results(
+            patients, found.placed, "they have none of the omics", obs=obs, obsm=obsm, mods=readings
+        )
 
     @property
     def weights(self) -> dict[str, float]:
@@ -135,34 +140,16 @@ class MbslcFit(Fit):
             batches = pd.Index(self._record["batches"]).get_indexer(
                 batch_names(dataset, batch_key)[patients.rows]
             )
-        scores, typical, weight = {}, np.zeros(len(patients)), np.zeros(len(patients))
-        same_mix, narrow = options["same_mix"], []
+        same_mix = options["same_mix"]
+        new = Newcomers(model, patients, batches, same_mix=same_mix)
         for name, mod in mods.items():
-            projection, part, table = self._projections[name], model.omics[name], table_of(mod)
-            together = same_mix and len(patients.members(name)) >= MIN_COHORT
-            new = project(projection, table, rescale=True) if together else project_each(projection, table)
-            omic = scores[name] = model.without_batch(name, patients.omic(name, new.scores), batches)
-            signs = (
-                strength(omic.x, projection.variances),
-                part.position(omic),
-                patients.omic(name, new.misfit).x,
-            )
-            typical[omic.rows] += part.weight * limits[name].typicality(*signs)
-            weight[omic.rows] += part.weight
-            if new.rescaled and model.is_narrow(name, omic):
-                narrow.append(name)
-        typical /= weight
-        if 2 * sum(self.weights[name] for name in narrow) > sum(self.weights[name] for name in mods):
-            _report_narrow(narrow, same_mix=same_mix)
-        if (unlike := int((typical < 0.5).sum())) > 0.2 * len(patients):
-            warn(
-                f"{unlike} of {len(patients)} patients are unlike those of the reference, and get low "
-                "confidence. Check that they have the same disease and that their features are named rightly."
-            )
-        placed, named = model.place(scores, len(patients)), self._record.keys() & {"names", "colors", "order"}
+            new.add(name, table_of(mod), self._projections[name], limits[name])
+        placed, why = new.place()
+        whys = ["they have none of the reference's omics" * (len(patients) < dataset.n_obs), why]
+        named = self._record.keys() & {"names", "colors", "order"}
         params = {**self.params, "ingested": True, "same_mix": same_mix}
         fit = self._new(key, params, 0, **{entry: self._record[entry] for entry in named})
-        return fit._results(patients, replace(placed, confidence=placed.confidence * typical))
+        return fit._results(patients, placed, ", or ".join(filter(None, whys)))
 
     def resampler(self, dataset: Dataset, n_groups: int) -> Resampler:
         """Subtypes fitted anew from each omic's components. The rows come in order of name."""
@@ -218,11 +205,10 @@ class MbslcFit(Fit):
             name: patients.omic(name, x, self._projections[name].lone) for name, x in scores.items()
         }
 
-    def _results(self, patients: Patients, placed: kernel.Placed, **more: Any) -> Results:
+    def _results(self, patients: Patients, placed: kernel.Placed, why: str, **more: Any) -> Results:
         latent = patients.scatter(placed.latent.astype(np.float32), np.nan)
         more["obsm"] = {slots.embedding(self.key): latent, **more.get("obsm", {})}
         codes, confidence = patients.scatter(placed.labels, -1), patients.scatter(placed.confidence, np.nan)
-        why = "they have none of the reference's omics" if self.ingested else "they have none of the omics"
         return self._labelled(codes, confidence, why, **more)
 
     def _feature_names(self, mod: str) -> Names:
@@ -230,21 +216,6 @@ class MbslcFit(Fit):
 
     def _closeness(self, z: np.ndarray) -> np.ndarray:
         return z @ self._model.centers.T - 0.5 * np.square(self._model.centers).sum(axis=1)
-
-
-def _report_narrow(omics: list[str], *, same_mix: bool) -> None:
-    finding = (
-        f"The values of {some(omics)} are scaled or centered within this cohort, and vary much less along "
-        "the axes of the subtypes than the reference does. That is how a cohort of one subtype looks once "
-        "it has lost its means, and its patients are then spread over all subtypes."
-    )
-    if same_mix:
-        warn(f"{finding} Check that it has the reference's mix, as `same_mix=True` assumes.")
-    else:
-        raise ValueError(
-            f"{finding} Scale them together with the reference's patients, or fit and ingest values that "
-            "are not centered. If the cohort does have the reference's mix, pass `same_mix=True`."
-        )
 
 
 def _report(found: kernel.Subtypes, settings: kernel.Settings) -> None:

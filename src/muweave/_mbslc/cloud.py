@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betainc, stdtr
 
 from .kmeans import best_cut, kmeans, nearest
-from .omic import Joined, Omic, principal_axes, to_unit_size
+from .omic import Joined, Omic, n_reliable, principal_axes, to_unit_size
 
 LEVEL = 0.02
 
@@ -16,29 +16,33 @@ _TESTED_COMPS = 10
 _DRAWS = 12
 _LEAST_GAIN = 0.005  # less than this, in log variance, is within the scatter of k-means itself
 _BENT = 0.7  # share of an axis's variance that is a curve of the first axis
+_CURVED = 0.2  # the like, beyond chance, for a curve of the first two or three
 _MIXED = 0.6  # length, over the first's, from which principal axes are turned by chance
 
 
-def cluster_pvalue(omics: Sequence[Omic], rng: np.random.Generator) -> float:
+def cluster_pvalue(omics: Sequence[Omic], rng: np.random.Generator, *, uneven: bool = False) -> float:
     """Test for a valley along the first axis, and whether k-means explains more than it does of clouds.
 
     Clouds are drawn among the patients who have the same omics. The p-value is corrected for the number of
-    tests, and is returned as soon as one settles it.
+    tests, and is returned as soon as one settles it. If depth or burden is `uneven`, so is the patients'
+    noise, and then the clouds' is too.
     """
     if not omics:
         return 1.0
     present = np.unique(np.concatenate([omic.rows for omic in omics]))
-    patients, n_tests = Joined([omic.among(present) for omic in omics], len(present)), 1 + len(_TESTED_COUNTS)
+    patients = Joined([omic.among(present) for omic in omics], len(present))
+    n_tests, n_comps = 1 + len(_TESTED_COUNTS), min(_TESTED_COMPS, n_reliable(len(present) // 2))
     kept = np.zeros(len(present), dtype=bool)
     kept[rng.permutation(len(kept))[:_TESTED_PATIENTS]] = True
     x = patients.x[kept]
-    axes = to_unit_size(x, principal_axes(x)[0][:, :_TESTED_COMPS])
+    axes = to_unit_size(x, principal_axes(x)[0][:, :n_comps])
     complete = max((rows for rows, _, _ in patients.groups), key=len)
-    pvalue = min(1.0, n_tests * valley_pvalue(patients.x[complete] @ axes[:, 0]))
+    pvalue = min(1.0, n_tests * valley_pvalue(patients.x[complete] @ axes[:, 0], peaked=uneven))
     if pvalue <= LEVEL:
         return pvalue
     parts = [patients.x[rows[kept[rows]]] @ axes for rows, _, _ in patients.groups if kept[rows].any()]
-    stacked = np.concatenate([np.concatenate([part[None], _clouds(part, rng)]) for part in parts], axis=1)
+    drawn = [np.concatenate([part[None], _clouds(part, rng)]) for part in map(_unbent, parts)]
+    stacked = np.concatenate([_as_noisy(own) if uneven else own for own in drawn], axis=1)
     clouds = [Omic(np.arange(len(x)), cloud).directions().x for cloud in stacked]
     for k in _TESTED_COUNTS:
         if 2 * k <= len(x) and pvalue > LEVEL:
@@ -49,10 +53,11 @@ def cluster_pvalue(omics: Sequence[Omic], rng: np.random.Generator) -> float:
     return pvalue
 
 
-def valley_pvalue(x: np.ndarray) -> float:
+def valley_pvalue(x: np.ndarray, *, peaked: bool = False) -> float:
     """A binomial test of three equal bins: one around each of two k-means centers, and one between them.
 
     In a normal, even or any other log-concave density, the middle holds at least the others' geometric mean.
+    In one that may be `peaked`, it holds at least the lesser of them. One or two outliers make no hump.
     """
     if len(x) < 2:
         return 1.0
@@ -60,7 +65,33 @@ def valley_pvalue(x: np.ndarray) -> float:
     cut = best_cut(x)[0]
     low, high = x[:cut].mean(), x[cut:].mean()
     left, middle, right = np.diff(np.searchsorted(x, low + (high - low) * np.linspace(-0.25, 1.25, 4)))
-    return float(betainc(2 * np.sqrt(left * right), middle + 1, 2 / 3)) if left * right else 1.0
+    least = min(left, right) if peaked else np.sqrt(left * right)
+    return float(betainc(2 * least, middle + 1, 2 / 3)) if min(left, right) > 2 else 1.0
+
+
+def _unbent(x: np.ndarray) -> np.ndarray:
+    """Rows on principal axes, less what later axes owe to a curve of the first two or three.
+
+    Mixtures of a few tissues fill a triangle or a pyramid, which logarithms bend. K-means explains more of a
+    bent sheet than of any cloud, while clusters still show in the axes that the curve is a function of.
+    """
+    x, free = x.copy(), [0, 1]
+    for axis in range(2, x.shape[1]):
+        terms = np.c_[np.ones(len(x)), x[:, free]]
+        terms = np.multiply(*(terms[:, side] for side in np.triu_indices(len(free) + 1)))
+        left = x[:, axis] - terms @ np.linalg.lstsq(terms, x[:, axis], rcond=None)[0]
+        if left.var() < (1 - _CURVED - 3 * terms.shape[1] / len(x)) * x[:, axis].var():
+            x[:, axis] = left
+        elif len(free) < 3:
+            free.append(axis)
+    return x
+
+
+def _as_noisy(stacked: np.ndarray) -> np.ndarray:
+    """Clouds whose rows lie as unevenly far from the first axis as those of the first cloud."""
+    far = np.linalg.norm(stacked[..., 1:], axis=2)
+    stacked[..., 1:] *= (np.sort(far[0])[far.argsort(axis=1).argsort(axis=1)] / (far + 1e-12))[..., None]
+    return stacked
 
 
 def _clouds(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:

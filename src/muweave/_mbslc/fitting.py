@@ -37,8 +37,12 @@ def fit(
     *,
     batches: np.ndarray | None = None,
     test: bool = True,
+    uneven: bool = False,
 ) -> Subtypes:
-    """Subtype patients who each have at least one omic. `batches` numbers each patient's batch."""
+    """Subtype patients who each have at least one omic. `batches` numbers each patient's batch.
+
+    `uneven` says that some patients are much noisier than others, which the `test` for clusters allows for.
+    """
     batches = np.zeros(n_obs, np.intp) if batches is None else batches
     n_batches, groups = batches.max() + 1, np.zeros(n_obs, np.intp)
     # Batches may differ in their mix of subtypes, so later rounds compare them within the subtypes so far.
@@ -48,7 +52,7 @@ def fit(
         patients = Joined([omic.directions() for omic in space.own], n_obs)
         model, placed = _describe(space, patients, divide(space, patients, settings, rng), settings)
         groups = placed.labels
-    pvalue = cluster_pvalue(space.evidence, rng) if test else np.nan
+    pvalue = cluster_pvalue(space.evidence, rng, uneven=uneven) if test else np.nan
     if pvalue > LEVEL and settings.n_subtypes is None:
         model, placed = _describe(space, patients, np.zeros(n_obs, np.intp), settings)
     values, automatic = space.spectrum.values, settings.n_subtypes is None

@@ -48,6 +48,15 @@ def test_another_platform_with_fewer_genes(fitted, new, part):
     assert accuracy(rna, fitted) > 0.85
 
 
+def test_one_omic_of_three_on_another_scale_is_left_out(fitted, new, part):
+    without = mw.tl.ingest(part(new, mods=["rna", "meth"]), fitted, copy=True)
+    new["prot"].X = 2 * new["prot"].X + 5
+    with pytest.warns(UserWarning, match="80 of 80 .* from their other omics.*another scale.*'prot'"):
+        mw.tl.ingest(new, fitted)
+    np.testing.assert_allclose(new.obsm["X_mbslc"], without[new.obs_names].obsm["X_mbslc"], atol=1e-5)
+    assert (new.obs["mbslc_confidence"] < without.obs["mbslc_confidence"][new.obs_names]).all()
+
+
 def test_patients_without_the_patterns_get_low_confidence(fitted, new):
     for adata in new.mod.values():
         adata.X = np.random.default_rng(0).permuted(adata.X, axis=0)

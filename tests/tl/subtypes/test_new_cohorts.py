@@ -107,6 +107,30 @@ def test_what_one_patient_cannot_show_is_refused_unless_the_mix_is_assumed(
     assert right(new, MIXED) == 1 and new.uns["mbslc"]["params"]["same_mix"] is True
 
 
+@pytest.mark.parametrize("fault", [microarray, lambda x: np.where(np.arange(400) < 50, logged(x), np.nan)])
+def test_a_patient_is_refused_in_any_company_and_takes_no_other_with_it(reference, counts, fault):
+    x = counts(12, 400, 1e6, rng=1)
+    with pytest.raises(ValueError, match=r"another scale|shares only"):
+        labelled(fault(x)[:1], reference)
+    for n_faulty in (1, 11):
+        with pytest.warns(UserWarning, match=f"{n_faulty} of 12 .* no label: their values are on another"):
+            new = labelled(np.r_[fault(x)[:n_faulty], logged(x)[n_faulty:]], reference)
+        assert right(new[n_faulty:], MIXED[n_faulty:12]) == 1
+        assert new.obs["mbslc"][:n_faulty].isna().all() and not new.obs["mbslc_confidence"][:n_faulty].any()
+        assert np.isnan(new.obsm["X_mbslc"][:n_faulty]).all()
+
+
+def test_a_shift_that_the_components_do_not_explain_shows_in_one_patient():
+    """One patient of the reference is raised further, but only in half of its genes."""
+    rng, truth = np.random.default_rng(0), np.arange(200) % 3
+    x = rng.normal(0, 0.5, (3, 400))[truth] + rng.normal(size=(200, 400))
+    x[0, :200] += 3
+    mw.tl.mbslc(reference := rna(x[:199]), n_subtypes=3)
+    assert labelled(x[199:], reference).obs["mbslc"].notna().all()
+    with pytest.raises(ValueError, match="another scale"):
+        labelled(x[199:] + 1.2, reference)
+
+
 def test_ranks_are_not_used_where_subtypes_differ_in_level():
     level = np.arange(150)[:, None] % 3
     x = np.random.default_rng(0).normal(0, 1, (150, 400)) + np.linspace(-6, 6, 400) + 2 * level
