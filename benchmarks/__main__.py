@@ -12,6 +12,7 @@ SUITES = (
     "regions",
     "histology",
     "scale",
+    "waiting",
     "atlas",
     "gpu",
     "bulk",
