@@ -24,7 +24,16 @@ def with_entries(block: Block, values: np.ndarray) -> Block:
     """A block of the same shape and pattern, holding other values."""
     if isinstance(block, np.ndarray):
         return values
-    return sp.csr_array((values, block.indices, block.indptr), shape=block.shape)
+    return _csr(values, block.indices, block.indptr, block.shape)
+
+
+def _csr(
+    values: np.ndarray, indices: np.ndarray, pointers: np.ndarray, shape: tuple[int, int]
+) -> sp.csr_array:
+    """A matrix on these very arrays. SciPy's constructor copies any that is a small part of another."""
+    block = sp.csr_array(shape, dtype=np.float32)
+    block.data, block.indices, block.indptr = values, indices, pointers
+    return block
 
 
 def by_column(block: Block, values: np.ndarray) -> np.ndarray:
@@ -98,6 +107,11 @@ def row_blocks(x: Any, rows: np.ndarray | None = None, columns: np.ndarray | Non
             yield block if columns is None else take_columns(block, columns)
 
 
+def row_parts(x: Block, n_values: int) -> list[tuple[slice, Block]]:
+    """Runs of rows that hold about `n_values` each, with their places. They share memory with `x`."""
+    return [(rows, _slice(x, rows)) for rows in _spans(x.shape[0], _n_stored(x), n_values)]
+
+
 def take_rows(x: Any, rows: np.ndarray) -> Any:
     """The sorted `rows` of an array or a sparse matrix in a file. Stretches without any are not read."""
     if getattr(x, "format", None) == "csc":
@@ -146,7 +160,7 @@ def _slice(slab: Any, rows: slice) -> Any:
     pointers = slab.indptr[rows.start : rows.stop + 1]
     held = slice(pointers[0], pointers[-1])
     shape = (len(pointers) - 1, slab.shape[1])
-    return sp.csr_array((slab.data[held], slab.indices[held], pointers - pointers[0]), shape=shape)
+    return _csr(slab.data[held], slab.indices[held], pointers - pointers[0], shape)
 
 
 def _as_float32(block: Any) -> Block:

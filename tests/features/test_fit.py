@@ -10,9 +10,12 @@ from objects import table, tpm
 from scipy.spatial.distance import pdist
 from scipy.stats import zscore
 from sklearn.decomposition import PCA
+from threadpoolctl import threadpool_limits
 
+from muweave import _blocks
 from muweave._features import fitting, pca, selection
 from muweave._features.adapt import project
+from muweave._features.normalize import Recipe
 
 
 def assert_same_up_to_sign(found, expected, atol=2e-3):
@@ -217,3 +220,22 @@ def test_sparse_counts_are_not_densified(name, run):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.1 * 4 * 10_000**2
+
+
+def test_threads_and_the_order_of_features_change_nothing(counts, run, names, monkeypatch):
+    monkeypatch.setattr(fitting, "MAX_FIT", 400)
+    monkeypatch.setattr(pca, "_MAX_EXACT_SPARSE", 10)
+    monkeypatch.setattr(pca, "_PART_VALUES", 2000)
+    monkeypatch.setattr(_blocks, "BLOCK_VALUES", 5000)
+    x = sp.csr_array(counts(600, 300, depth=40))
+    genes, order, found = names("g", 300), np.random.default_rng(0).permutation(300), []
+    for n_threads in (1, 2):
+        with threadpool_limits(n_threads):
+            found.append(run(x, var_names=genes, n_comps=2)[1])
+    np.testing.assert_allclose(*found, atol=1e-4)
+    np.testing.assert_allclose(run(x[:, order], var_names=genes[order], n_comps=2)[1], found[0], atol=1e-4)
+
+
+def test_logarithms_are_exact_for_tiny_and_huge_amounts():
+    x = np.r_[0, np.geomspace(1e-20, 1e30, 999)].astype(np.float32)[None]
+    np.testing.assert_allclose(Recipe(base=np.e).apply(x), np.log1p(x.astype(float)), rtol=1e-6)

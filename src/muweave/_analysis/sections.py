@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeAlias
 
@@ -23,6 +24,16 @@ from .._log import logger, some, warn
 _Parts: TypeAlias = dict[str, tuple[AnnData, pd.Index]]  # by section: a modality, and its features' names
 _SPATIAL_GRAPHS = ("spatial_connectivities", "spatial_distances")
 _MIN_SHARED = 0.05  # of the smallest section's features; fewer are equal by chance, as peak names can be
+
+
+@dataclass(frozen=True)
+class _Notes:
+    """A section's annotations. Making an AnnData of each would take most of the time for many sections."""
+
+    obs: pd.DataFrame
+    obsm: dict[str, Any]
+    obsp: dict[str, Any]
+    uns: dict[str, Any]
 
 
 def join_sections(sections: Mapping[str, Dataset], library_key: str, join: str) -> MuData:
@@ -70,8 +81,15 @@ def _by_modality(sections: Mapping[str, Dataset]) -> dict[str, _Parts]:
 
 
 def _respelled(parts: Mapping[str, Modality]) -> _Parts:
-    first = names_of(next(iter(parts.values())))
-    return {name: (mod.adata, pd.Index(names_of(mod).respelled(first))) for name, mod in parts.items()}
+    first = next(iter(parts.values()))
+    known, same = names_of(first), first.adata.var_names
+    return {
+        name: (
+            mod.adata,
+            same if mod.adata.var_names.equals(same) else pd.Index(names_of(mod).respelled(known)),
+        )
+        for name, mod in parts.items()
+    }
 
 
 def _joinable(grouped: dict[str, _Parts], join: str) -> dict[str, _Parts]:
@@ -100,11 +118,10 @@ def _join_modality(mod: str, named: _Parts, library_key: str, join: str) -> AnnD
     layers = [k for k in first.layers if k is not None and all(k in a.layers for a in parts.values())]
     if lost := {k for adata in parts.values() for k in adata.layers} - {None, *layers}:
         warn(f"Left out the layers {some(sorted(lost))} of modality {mod!r}, which some sections lack.")
-    pieces, notes = {}, {}
+    pieces, notes, numbers = {}, {}, pd.RangeIndex(first.n_vars).astype(str)
     for name, (adata, names) in named.items():
         notes[name] = _annotations(name, adata, library_key)
-        var = adata.var.reset_index(drop=True)
-        var.index = var.index.astype(str) if same_features else anndata.utils.make_index_unique(names)
+        var = adata.var.set_axis(numbers if same_features else anndata.utils.make_index_unique(names))
         pieces[name] = AnnData(
             None if adata.X is None else in_memory(adata.X),
             obs=notes[name].obs[[]],
@@ -156,13 +173,13 @@ def _require_one_scale(mod: str, pieces: Mapping[str, AnnData]) -> None:
         )
 
 
-def _annotations(name: str, holder: Data, library_key: str) -> AnnData:
+def _annotations(name: str, holder: Data, library_key: str) -> _Notes:
     """A section's annotations under its new observation names, without what was fitted to it alone."""
     obs = holder.obs.copy()
     obs.index = pd.Index([f"{barcode}:{name}" for barcode in holder.obs_names])
     if library_key in obs and (obs[library_key].astype(str) != name).any():
         obs[f"{library_key}_original"] = obs[library_key]
-    obs[library_key] = pd.Categorical([name] * len(obs))
+    obs[library_key] = pd.Categorical.from_codes(np.zeros(len(obs), np.int8), [name])
     ours = entries(holder)
     dropped = [slot for entry in ours.values() for slot in entry.slots]
     dropped += [slot for column in holder.obs for slot in unlisted.about_labels(holder, column)]
@@ -171,7 +188,8 @@ def _annotations(name: str, holder: Data, library_key: str) -> AnnData:
         obs[slots.of(key, "per_section")] = (
             obs[key].astype("category").cat.rename_categories(lambda c: f"{c}:{name}")
         )
-    obs = obs.drop(columns=[slot for attr, slot in dropped if attr == "obs"], errors="ignore")
+    if columns := [slot for attr, slot in dropped if attr == "obs"]:
+        obs = obs.drop(columns=columns, errors="ignore")
     skip = {
         slots.FEATURES,
         slots.PROJECTION,
@@ -179,7 +197,7 @@ def _annotations(name: str, holder: Data, library_key: str) -> AnnData:
         *getattr(holder, "mod", ()),
         *(slot for _, slot in dropped),
     }
-    return AnnData(
+    return _Notes(
         obs=obs,
         obsm={
             key: value.set_axis(obs.index) if isinstance(value, pd.DataFrame) else value
@@ -191,19 +209,18 @@ def _annotations(name: str, holder: Data, library_key: str) -> AnnData:
     )
 
 
-def _lift_coordinates(notes: AnnData, section: Dataset) -> None:
+def _lift_coordinates(notes: _Notes, section: Dataset) -> None:
     if any("spatial" in holder.obsm for holder in section.holders):
         notes.obsm["spatial"] = section.coordinates()
 
 
-def _join_slots(joined: Data, notes: Mapping[str, AnnData]) -> None:
+def _join_slots(joined: Data, notes: Mapping[str, _Notes]) -> None:
     """Stack each `.obsm` entry and spatial graph that every section has."""
     parts = list(notes.values())
-    rows = pd.Index(np.concatenate([part.obs_names for part in parts])).get_indexer(joined.obs_names)
+    rows = pd.Index(np.concatenate([part.obs.index for part in parts])).get_indexer(joined.obs_names)
     for key in dict.fromkeys(key for part in parts for key in part.obsm):
         if all(key in part.obsm for part in parts) and len({p.obsm[key].shape[1:] for p in parts}) == 1:
-            alone = [AnnData(obs=part.obs[[]], obsm={key: part.obsm[key]}) for part in parts]
-            joined.obsm[key] = anndata.concat(alone, join="outer")[rows].copy().obsm[key]
+            joined.obsm[key] = _stacked(parts, key, rows)
         elif isinstance(joined, MuData) or key != "spatial":
             shapes = {
                 name: part.obsm[key].shape if key in part.obsm else None for name, part in notes.items()
@@ -212,6 +229,13 @@ def _join_slots(joined: Data, notes: Mapping[str, AnnData]) -> None:
     for key in _SPATIAL_GRAPHS:
         if all(key in part.obsp for part in parts):
             joined.obsp[key] = sp.block_diag([part.obsp[key] for part in parts], format="csr")[rows][:, rows]
+
+
+def _stacked(parts: list[_Notes], key: str, rows: np.ndarray) -> Any:
+    if all(isinstance(part.obsm[key], np.ndarray) for part in parts):
+        return np.concatenate([np.asarray(part.obsm[key]) for part in parts])[rows]
+    alone = [AnnData(obs=part.obs[[]], obsm={key: part.obsm[key]}) for part in parts]
+    return anndata.concat(alone, join="outer")[rows].copy().obsm[key]
 
 
 def _images(sections: Mapping[str, Dataset]) -> dict[str, Any]:

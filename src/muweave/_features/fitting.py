@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from .._blocks import Block, dense, row_blocks, row_sizes, stack
 from .._checks import Seed, whole_or_none
 from .._log import logger
+from .._threads import in_threads
 from .depth import fit_panel
 from .loading import leveled
 from .pca import principal_axes
@@ -39,7 +40,8 @@ def fit(values: Values, *, n_comps: int | None = None, rng: Seed = 0) -> tuple[P
     )
 
     untouched = not recipe.base and values.profile is None and len(rows) == table.n_obs
-    stats = table.raw if untouched else moments(values.blocks(rows))
+    normalized = values.blocks(rows) if reading.bulk else in_threads(recipe.apply, table.blocks(rows))
+    stats = table.raw if untouched else moments(normalized)
     columns = select(table, stats, reading)
     lsi = kind == "chromatin" and bool(recipe.base) and not bulk
     weights = np.asarray(len(rows) / stats.seen[columns] if lsi else [], dtype=np.float32)
@@ -48,7 +50,7 @@ def fit(values: Values, *, n_comps: int | None = None, rng: Seed = 0) -> tuple[P
     order = table.name_order(rows)
     sparse = not bulk and summary.density < _SPARSE_BELOW
     profile = None if values.profile is None else values.profile[columns]
-    parts = (leveled(recipe.apply(block, columns, weights), profile) for block in table.blocks(rows))
+    parts = in_threads(lambda b: leveled(recipe.apply(b, columns, weights), profile), table.blocks(rows))
     matrix = _gather(parts, order, len(columns), sparse=sparse)
     common = lsi or reading.scale in ("embedding", "binary", "discrete")
     scaling = fit_scaling(matrix, robust=bulk, common=common)
@@ -59,8 +61,9 @@ def fit(values: Values, *, n_comps: int | None = None, rng: Seed = 0) -> tuple[P
         len(columns) if reading.scale == "embedding" else _N_COMPS_BULK if bulk else _N_COMPS
     )
     loadings, variances = principal_axes(matrix, mean, wanted + lsi, rough=bulk)
-    scores = matrix @ loadings - mean @ loadings
-    sizes = np.concatenate([row_sizes(block, -mean) for block in row_blocks(matrix)])
+    whole = len(rows) == table.n_obs
+    scores = matrix @ loadings - mean @ loadings if whole or lsi else np.empty(0)
+    sizes = np.concatenate([*in_threads(lambda block: row_sizes(block, -mean), row_blocks(matrix))])
     kept = np.arange(len(variances))
     if lsi:
         kept = _without_depth(scores, summary.totals[rows[order]])[:wanted]
@@ -103,7 +106,7 @@ def fit(values: Values, *, n_comps: int | None = None, rng: Seed = 0) -> tuple[P
             f"{table.name}: {summary.n_missing:,} values are missing; dropped {dropped:,} mostly missing "
             f"features and filled {filled:,} values with their feature's mean."
         )
-    if len(rows) < table.n_obs:
+    if not whole:
         return projection, projection.score_table(table, columns)
     return projection, np.ascontiguousarray(scores[np.argsort(order)][:, kept], dtype=np.float32)
 
@@ -111,7 +114,9 @@ def fit(values: Values, *, n_comps: int | None = None, rng: Seed = 0) -> tuple[P
 def _gather(parts: Iterable[Block], order: np.ndarray, width: int, *, sparse: bool) -> Block:
     """Blocks of rows as one new matrix, with its rows in `order`."""
     if sparse:
-        return stack([sp.csr_array(part) for part in parts])[order].sorted_indices()
+        matrix = stack([sp.csr_array(part) for part in parts])[order]
+        matrix.sort_indices()
+        return matrix
     matrix, places = np.empty((len(order), width), np.float32), np.argsort(order)
     for part in parts:
         matrix[places[: part.shape[0]]], places = dense(part), places[part.shape[0] :]
@@ -124,7 +129,7 @@ def _standardized(matrix: Block, scaling: Scaling) -> tuple[Block, np.ndarray]:
         for block in row_blocks(matrix):
             block[:] = scaling.standardize(block)
         return matrix, np.zeros_like(scaling.center)
-    parts = [scaling.split(block) for block in row_blocks(matrix)]
+    parts = list(in_threads(scaling.split, row_blocks(matrix)))
     return stack([part for part, _ in parts]), parts[0][1]
 
 

@@ -33,7 +33,7 @@ class Recipe:
             return np.ones(block.shape[0])
         values = np.fmax(entries(block), 0)
         if self.depth == "geometric":
-            return np.exp(reduce_rows(block, np.log1p(values)) / block.shape[1])
+            return np.exp(reduce_rows(block, _log1p(values)) / block.shape[1])
         totals = reduce_rows(block, values)
         return np.where(totals > 0, totals, 1)
 
@@ -52,10 +52,19 @@ class Recipe:
         values = entries(part) * by_row(part, factors.astype(np.float32))
         if weights is not None and len(weights):
             values *= by_column(part, weights)
-        np.log1p(values, out=values)
+        values = _log1p(values)
         if self.base != np.e:
             values *= np.float32(1 / np.log(self.base))
         return with_entries(part, values)
+
+
+def _log1p(x: np.ndarray) -> np.ndarray:
+    """`np.log1p`, which is several times slower than `np.log` on most processors. `x` is overwritten."""
+    total = x + 1
+    x -= total - 1  # what the sum has lost to rounding
+    x /= total
+    x += np.log(total, out=total)
+    return x
 
 
 def choose_recipe(table: Table, reading: Reading) -> Recipe:

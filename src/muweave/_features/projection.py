@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._blocks import Block
+from .._threads import in_threads
 from .depth import Panel
 from .loading import leveled
 from .names import Names
@@ -100,12 +102,19 @@ class Projection:
 
     def score_table(self, table: Table, columns: np.ndarray) -> np.ndarray:
         """The scores of every row of the fitted table itself."""
-        loadings, parts = self.loadings, []
-        for block in table.blocks():
-            block = self.recipe.apply(block, columns, self.weights)
-            matrix, offset = self.scaling.split(leveled(block, self.profile))
-            parts.append((matrix @ loadings + (offset - self.mean) @ loadings).astype(np.float32))
-        scores = np.concatenate(parts)
+        order = np.argsort(columns)  # in the table's own order, sparse rows need no sorting
+        loadings, scaling, mean = self.loadings[order], self.scaling[order], self.mean[order]
+        weights = self.weights[order] if len(self.weights) else None
+        profile = None if self.profile is None else self.profile[order]
+        chosen = columns[order] if len(columns) < len(table.columns) else None
+
+        def score(block: Block) -> np.ndarray:
+            matrix, offset = scaling.split(leveled(self.recipe.apply(block, chosen, weights), profile))
+            return matrix @ loadings + (offset - mean) @ loadings
+
+        scores, start = np.empty((table.n_obs, loadings.shape[1]), np.float32), 0
+        for part in in_threads(score, table.blocks()):
+            scores[start : (start := start + len(part))] = part
         scores[table.summary.blank_rows] = 0
         return scores
 
