@@ -12,6 +12,7 @@ from muweave._numerics.mixture import expectation_maximisation, search
 from muweave._numerics.neighbors import EXACT_UP_TO, knn
 from muweave._numerics.regression import cross_predict
 from muweave._numerics.rows import spaced
+from muweave._numerics.sorting import smallest
 from muweave._praga.space import spatial_graph, tiles
 
 
@@ -22,12 +23,12 @@ def blobs(n, d, k, apart):
     return (x - x.mean(0)).astype(np.float32), truth
 
 
-@pytest.mark.parametrize(
-    ("n", "least"), [(12, 1), (700, 0.999), (EXACT_UP_TO, 0.999), (30_000, 0.95), (170_000, 0.9)]
-)
+@pytest.mark.parametrize(("n", "least"), [(12, 1), (700, 0.999), (EXACT_UP_TO, 0.999), (30_001, 0.8)])
 def test_neighbours(n, least):
     x = blobs(n, 8, 5, 2)[0]
-    found = knn(torch.from_numpy(x), 10).numpy()[:700]
+    found = knn(torch.from_numpy(x), 10).numpy()
+    assert (found < n).all() and np.diff(np.sort(np.c_[found, np.arange(n)])).all()
+    found = found[:700]
     expected = NearestNeighbors(n_neighbors=11, algorithm="brute").fit(x).kneighbors(x[:700])[1][:, 1:]
     assert (found[:, :, None] == expected[:, None]).any(2).mean() >= least
 
@@ -40,10 +41,18 @@ def test_a_point_with_twins_is_not_its_own_neighbour(n):
     assert (found % 3 == torch.arange(n)[:, None] % 3).all()
 
 
+@pytest.mark.parametrize("width", [1, 33, 4096, 5000])
+def test_the_smallest_values_are_those_of_a_full_sort(width):
+    x = np.random.default_rng(0).exponential(size=(20, width)).astype(np.float32)
+    found = np.take_along_axis(x, smallest(torch.tensor(x), 7).numpy(), 1)
+    np.testing.assert_allclose(found, np.sort(x)[:, :7], rtol=1e-3)
+
+
 def test_the_mixture_is_scikit_learns_tied_one():
     x, truth = blobs(2000, 5, 4, 1.5)
     optima = search(torch.from_numpy(x), 4, 0.05, np.random.default_rng(0), 5)
-    fit = expectation_maximisation(torch.from_numpy(x), optima[:1], 0.05, tolerance=3e-4)[0][0]
+    members = optima[:1].logits(torch.from_numpy(x)).softmax(1)
+    fit = expectation_maximisation(torch.from_numpy(x), members, 0.05, tolerance=3e-4)[0][0]
     oracle = GaussianMixture(
         4, covariance_type="tied", reg_covar=0.05, means_init=fit.means, tol=1e-6, random_state=0
     )

@@ -186,7 +186,7 @@ def test_memory_is_not_n_by_n():
     mdata = simulate(20_000, mods="prot")
     with Largest() as largest:
         mw.tl.praga(mdata, n_domains=4, epochs=2, device="cpu")
-    assert 4 * mdata.n_obs < largest.size < 32e6  # the 4,000 training spots squared would be 64e6
+    assert 4 * mdata.n_obs < largest.size < 32e6  # a row of distances for every spot would be 1.6e9
     assert mdata.obsp["praga_prot_connectivities"].nnz < 40 * mdata.n_obs
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from objects import agreement, reopened, section
+from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import normalized_mutual_info_score, roc_auc_score
 
 import muweave as mw
@@ -186,7 +187,10 @@ def test_confidence_is_low_where_labels_are_wrong_or_arbitrary():
     assert roc_auc_score(right, data.obs["praga_confidence"]) > 0.75
     usual = data.obs["praga_confidence"].mean()
     mw.tl.domains(data, n_domains=14)
-    assert data.obs["praga_confidence"].mean() < min(0.75, usual - 0.1)
+    others = [mw.tl.domains(data, n_domains=14, rng=seed, copy=True).obs["praga"] for seed in (1, 2, 3)]
+    tables = [pd.crosstab(data.obs["praga"], other).to_numpy() for other in others]
+    holds = np.mean([table[linear_sum_assignment(-table)].sum() / data.n_obs for table in tables])
+    assert data.obs["praga_confidence"].mean() < min(holds, usual - 0.1)
 
 
 @pytest.mark.filterwarnings("ignore:Modality 'rna' keeps")

@@ -10,7 +10,7 @@ from muweave._praga import losses
 from muweave._praga.factors import Covariances
 from muweave._praga.graph import Graph
 from muweave._praga.missing import complete, second_moment
-from muweave._praga.model import Weights, encode, feature_graph, find_edges, forward
+from muweave._praga.model import Weights, encode, feature_graphs, find_edges, forward
 from muweave._praga.prototypes import Prior, first_prototypes, split_and_merge
 from muweave._praga.space import spatial_graph
 from muweave._praga.tissue import Tissue
@@ -54,11 +54,11 @@ def test_outputs_losses_and_gradients_match_the_dense_equations(n_mods):
     prototypes = torch.tensor(rng.normal(size=(4, 3 * n_mods))).float()
     reference = edges.own.float()
 
-    graphs = [feature_graph(weights, edges, mod) for mod in mods]
-    z = forward(weights, tissue, edges, h, graphs, REACH, visible=~hidden).z
+    graphs = feature_graphs(weights, edges)
+    z = forward(weights, tissue, edges.candidates, edges.known, h, graphs, REACH, visible=~hidden).z
     ours = [
         losses.reconstruction(z, tissue, hidden),
-        losses.homogeneity(torch.stack(graphs), reference),
+        losses.homogeneity(graphs, reference),
         losses.prototype(z, prototypes),
     ]
 
@@ -138,7 +138,9 @@ def test_prototypes_split_and_merge_to_the_true_number(true, start):
     rng = np.random.default_rng(0)
     z = 8 * np.eye(8)[np.arange(3000) % true] + rng.normal(size=(3000, 8))
     z = torch.tensor(z).float()
-    runs = [split_and_merge(z, first_prototypes(z, start, rng), len(z), rounds=10) for _ in range(5)]
+    runs = [first_prototypes(z, start, rng) for _ in range(5)]
+    for _ in range(5):
+        runs = [split_and_merge(z, labels) for labels in runs]
     assert np.median([len(labels.unique()) for labels in runs]) == true
 
 

@@ -38,19 +38,28 @@ class PragaFit(Fit):
 
     @classmethod
     def train(
-        cls, dataset: Dataset, key: str, settings: Settings, params: dict[str, Any], device: str, rng: Seed
+        cls,
+        dataset: Dataset,
+        key: str,
+        settings: Settings,
+        params: dict[str, Any],
+        device: str,
+        rng: Seed,
+        transformer: Any = None,
     ) -> Results:
         """Fit and label. `params` holds `n_domains`, `use_rep`, and the keys that describe space."""
         place, generator = kernel.choose_device(device), np.random.default_rng(rng)
         seed = int(generator.integers(2**32))
+        search = kernel.search_by(transformer, settings.n_neighbors, seed)
         sources, features, computed = first_features(dataset, params["use_rep"], params["library_key"])
         spots, sample = gather(dataset, features, params)
-        require_usable(sample, list(features))
+        names = list(features)
+        del features  # the sample has its own copy, in the spots' order
+        require_usable(sample, names)
         n_domains = check_n_domains(params["n_domains"], len(spots))
         with kernel.plain_torch():
-            model, settings, embedded, history = kernel.fit(
-                sample, list(features), settings, place, generator
-            )
+            model, settings, embedded, history = kernel.fit(sample, names, settings, place, generator, search)
+            del sample
             domains, assigned = kernel.find_domains(embedded.z, n_domains, model.scales, seed)
         if not model.scales.has_signal and (n_domains is None or len(spots) >= _ENOUGH_TO_TELL):
             outcome = "there is one domain" if n_domains is None else "the domains mean nothing"
@@ -60,7 +69,7 @@ class PragaFit(Fit):
             )
         found = len(domains.mixture.means)
         logger.info(f"{found} domains in {len(spots):,} spots, at reach {settings.reach}, on {place}.")
-        mods = [name for name in getattr(dataset.data, "mod", features) if name in features]
+        mods = [name for name in getattr(dataset.data, "mod", names) if name in names]
         used = {"mods": mods, "use_rep": params["use_rep"] or slots.FEATURES, "n_domains": found}
         fit = cls._new(
             key,
@@ -230,14 +239,14 @@ class PragaFit(Fit):
         codes: np.ndarray,
         confidence: np.ndarray,
     ) -> Results:
-        key, mods, space = self.key, sorted(self.mods), embedded.tissue.space
+        key, mods, space = self.key, sorted(self.mods), embedded.space
         arrays = {
             slots.embedding(key): embedded.z,
             slots.of(key, "weights"): embedded.shares[:, [mods.index(name) for name in self.mods]],
         }
         graphs = [
-            *embedded.edges.candidates.to_scipy(embedded.graphs, spots.rows, spots.n_obs),
-            *space.to_scipy([space.ones], spots.rows, spots.n_obs),
+            *embedded.candidates.to_scipy(embedded.graphs, spots.rows, spots.n_obs),
+            *space.to_scipy(space.ones[None], spots.rows, spots.n_obs),
         ]
         obsm = {slot: spots.scatter(x.cpu().numpy(), np.nan) for slot, x in arrays.items()}
         obsp = {

@@ -14,11 +14,12 @@ SETTINGS = Layout(
 )
 SOURCES = Each(Layout(Source, "obsm matrix var_names columns", projection=stored.PROJECTION))
 _FACTORS = Layout("muweave._praga.factors:Factors", "directions output")
-SCALES = Layout("muweave._praga.scales:Scales", "hops emphasis damping has_signal floor")
+SCALES = Layout("muweave._praga.scales:Scales", "hops emphasis has_signal floor")
 MODEL = Layout(
     "muweave._praga.fitting:Model",
     "moment axes center",
     scales=SCALES,
+    compression=Layout("muweave._praga.clumps:Compression", "rotation middle knee"),
     mods=Each(
         Layout(
             "muweave._praga.fitting:Branch",
@@ -62,7 +63,7 @@ def _from_1(record: Record) -> Record:
         name: {**branch, "scaler": _scaler_from_1(branch["scaler"])} for name, branch in model["mods"].items()
     }
     n = len(hops)
-    scales = {"hops": hops, "emphasis": [1.0] * n, "damping": [0.0] * n, "has_signal": True, "floor": 0.0}
+    scales = {"hops": hops, "emphasis": [1.0] * n, "has_signal": True, "floor": 0.0}
     model |= {"center": model.pop("centre"), "scales": scales, "mods": mods}
     new = {"params": params, "sources": sources, "model": model, "domains": domains}
     return {**record, **new, **numbered(int(params["n_domains"]))}
@@ -77,4 +78,10 @@ def _scaler_from_1(record: Record) -> Record:
     }
 
 
-MIGRATIONS = (_from_1,)
+def _from_2(record: Record) -> Record:
+    if any(record["model"]["scales"].get("damping", ())):
+        raise ValueError("This fit of cells is in a format that was never released. Run `mw.tl.praga` again.")
+    return record
+
+
+MIGRATIONS = (_from_1, _from_2)

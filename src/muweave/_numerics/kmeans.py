@@ -4,30 +4,38 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .rows import with_constant
 
-def kmeans(z: Tensor, k: int, starts: int, rng: np.random.Generator, steps: int = 6) -> tuple[Tensor, Tensor]:
+
+def kmeans(z: Tensor, k: int, starts: int, rng: np.random.Generator, steps: int = 5) -> tuple[Tensor, Tensor]:
     """Centers and their sizes, from several k-means++ starts."""
-    norms = z.square().sum(1)
+    rows, norms = with_constant(z), z.square().sum(1)
     draws = torch.as_tensor(rng.random((k, starts, 1)), dtype=z.dtype, device=z.device)
-    gaps = z.new_ones(starts, len(z))
-    seeds: list[Tensor] = []
+    gaps, seeds, columns = z.new_ones(starts, len(z)), list[Tensor](), rows.T.contiguous()
     for draw in draws:
         running = gaps.cumsum(1)
-        rows = torch.searchsorted(running, draw * running[:, -1:]).clamp_(max=len(z) - 1)[:, 0]
-        distances = (norms[rows, None] - 2 * z[rows] @ z.T + norms).clamp_(min=0)
+        seed = z[torch.searchsorted(running, draw * running[:, -1:]).clamp_(max=len(z) - 1)[:, 0]]
+        distances = torch.addmm(norms, _planes(seed), columns, alpha=-2).clamp_(min=0)
         gaps = torch.minimum(gaps, distances) if seeds else distances
-        seeds.append(z[rows])
+        seeds.append(seed)
     centers = torch.stack(seeds, 1)
     for _ in range(steps):
-        members = memberships(z, centers)
-        sizes = members.sum(2)
-        centers = torch.where(sizes[..., None] > 0, members @ z / sizes[..., None], centers)
-    return centers, sizes
+        sums, sizes = (_highest(_planes(centers) @ columns) @ rows).split([z.shape[1], 1], 2)
+        centers = torch.where(sizes > 0, sums / sizes, centers)
+    return centers, sizes[..., 0]
 
 
 def memberships(z: Tensor, centers: Tensor) -> Tensor:
     """Starts x centers x rows: 1 where the center is the row's nearest, and else 0."""
-    closeness = (centers @ z.T).sub_(0.5 * centers.square().sum(2, keepdim=True))
+    return _highest(_planes(centers) @ with_constant(z).T)
+
+
+def _planes(centers: Tensor) -> Tensor:
+    """Their products with a row and a constant are greatest for the nearest center."""
+    return torch.cat([centers, -0.5 * centers.square().sum(-1, keepdim=True)], -1)
+
+
+def _highest(closeness: Tensor) -> Tensor:
     return closeness.eq_(closeness.amax(1, keepdim=True))
 
 

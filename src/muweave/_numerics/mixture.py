@@ -4,15 +4,16 @@ Tensors with a leading axis hold one entry a start. Responsibilities are starts 
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from .kmeans import kmeans, memberships, ward
-from .rows import spaced, whitened
+from .rows import MANY, spaced, whitened, with_constant
 
-_STARTS = 24
+_STARTS = 7  # of each of three kinds
 
 
 @dataclass(frozen=True)
@@ -44,69 +45,74 @@ class Mixture:
 
 def ridge_of(z: Tensor) -> float:
     """What to add to a covariance's diagonal: more for few rows, which cannot support a full one."""
-    z = spaced(z, 20_000)
+    z = spaced(z, MANY)
     return 4 * float(z.var(0).sum()) / len(z) + 1e-12
 
 
 def search(z: Tensor, k: int, ridge: float, rng: np.random.Generator, sharp: int) -> Mixture:
     """Optima of `k` components from many starts, the likeliest first.
 
-    Each start is k-means with too many clusters, merged down to `k`. Some work on `z` as it is, which finds
-    the large groups, and the others on partly whitened columns, which finds the rare ones. Searching on from
-    there raises the likelihood, but by spending components on a few odd rows.
+    Each start is k-means with too many clusters, merged down to `k`. They work on `z` as it is, which finds
+    the large groups; on partly whitened columns, which finds the faint ones; and on the first `sharp`
+    columns, which finds the small ones if the others are blurred. Searching on from there raises the
+    likelihood, but by spending components on a few odd rows.
 
-    An optimum scores its likelihood, plus a fifth of that of its groups in the first `sharp` columns alone.
-    If the others are blurred, a band along a border can look like a group, and this tells against it.
+    An optimum scores its likelihood, plus a fifth of that of its groups in the sharp columns alone. A blurred
+    band along a border can look like a group, and this tells against it.
     """
-    narrow = z[:, :sharp].contiguous()
-    views = [z, whitened(z), whitened(narrow)]
+    views = [z, whitened(z), z * (torch.arange(z.shape[1], device=z.device) < sharp)]
     surplus = min(4 * k, k + 50, len(z))
-    members = torch.cat(
-        [memberships(view, ward(*kmeans(view, surplus, _STARTS // 3, rng), k)) for view in views]
-    )
-    fits, scores = refit(z, members, ridge)
-    scores += 0.2 * refit(narrow, fits.logits(z).softmax(1), ridge, steps=2)[1].clamp(min=-1e6)
+    centers, sizes = zip(*(kmeans(view, surplus, _STARTS, rng) for view in views), strict=True)
+    merged = ward(torch.cat(centers), torch.cat(sizes), k).split(_STARTS)
+    fits, scores = expectation_maximisation(z, torch.cat(list(map(memberships, views, merged))), ridge)
+    groups = fits.logits(z).softmax(1)
+    scores += 0.2 * expectation_maximisation(z[:, :sharp], groups, ridge, steps=1)[1].clamp(min=-1e6)
     return fits[scores.argsort(descending=True, stable=True)]
 
 
-def refit(z: Tensor, members: Tensor, ridge: float, steps: int = 25) -> tuple[Mixture, Tensor]:
-    """`expectation_maximisation` from the means of these groups."""
-    means = (members @ z / members.sum(2, keepdim=True).clamp(min=1e-6)).double()
-    precision = torch.eye(z.shape[1], dtype=torch.float64, device=z.device) / ridge
-    start = Mixture(means, precision.expand(len(means), -1, -1), torch.zeros_like(means[..., 0]))
-    return expectation_maximisation(z, start, ridge, steps=steps)
-
-
 def expectation_maximisation(
-    z: Tensor, start: Mixture, ridge: float, *, steps: int = 25, tolerance: float = 2e-3
+    z: Tensor, members: Tensor, ridge: float, *, steps: int = 25, tolerance: float = 2e-3
 ) -> tuple[Mixture, Tensor]:
-    """Improve each start, and give its mean log-likelihood, less the ridge's penalty and a constant.
+    """Improve each start's groups, and give its mean log-likelihood, less a penalty and a constant.
 
-    `ridge` is added to the diagonal of the covariance. A start stops early rather than lose a component.
-    One that begins without all of them scores -inf.
+    `ridge` is added to the diagonal of the covariance. A start stops early rather than lose a component. One
+    that would lose it at once scores -inf, and gives each row to the nearest mean.
+
+    Where the second moment is the identity, the covariance is I - MᵀPM for means M and shares P. So a step
+    solves k equations, whatever the number of columns.
     """
-    n, d = z.shape
-    moment = z.double().T @ z.double() / n + ridge * torch.eye(d, dtype=torch.float64, device=z.device)
-    best = Mixture(start.means.clone(), start.precision.clone(), start.log_shares.clone())
-    scores = torch.full((len(start.means),), -torch.inf, dtype=torch.float64, device=z.device)
-    running, fit = torch.arange(len(scores), device=z.device), start
+    (n, d), k = z.shape, members.shape[1]
+    identity = partial(torch.eye, dtype=torch.float64, device=z.device)
+    moment = z.double().T @ z.double() / n + ridge * identity(d)
+    root = torch.linalg.cholesky(moment)
+    rows = with_constant(z @ root.inverse().T.to(z.dtype))
+    best = sums = (members @ rows).double()
+    scores = torch.full((len(members),), -torch.inf, dtype=torch.float64, device=z.device)
+    running = torch.arange(len(members), device=z.device)
     for _ in range(steps):
-        logits = fit.logits(z)
+        shares, means = _shares_and_means(sums, n)
+        within = identity(k) - means @ means.mT * shares[:, None]
+        slopes = torch.linalg.solve(within, means)
+        lengths = (slopes * means).sum(2)
+        logits = torch.cat([slopes, (shares.log() - lengths / 2)[..., None]], 2).to(z.dtype) @ rows.T
         top = logits.amax(1, keepdim=True)
         whole = (logits.sub_(top).amax(2) == 0).all(1)
         # The floor keeps denormal numbers, which are very slow, out of the products.
-        responsibilities = logits.clamp_(min=-30).exp_()
-        total = responsibilities.sum(1, keepdim=True)
+        total = logits.clamp_(min=-30).exp_().sum(1, keepdim=True)
         score = (top + total.log()).mean((1, 2), dtype=torch.float64)
-        score += 0.5 * (fit.precision.logdet() - (fit.precision * moment).sum((1, 2)))
+        score -= (within.logdet() + (shares * lengths).sum(1)) / 2
         going = whole & ((score - scores[running]).abs() > tolerance)
-        kept = running[whole]
-        scores[kept], best.means[kept] = score[whole], fit.means[whole]
-        best.precision[kept], best.log_shares[kept] = fit.precision[whole], fit.log_shares[whole]
+        scores[running[whole]], best[running[whole]] = score[whole], sums[whole]
         if not going.any():
             break
-        sizes = responsibilities.div_(total).sum(2)[going].double()
-        means = (responsibilities @ z)[going].double() / sizes[..., None]
-        covariance = moment - (means.mT * sizes[:, None] / n) @ means
-        running, fit = running[going], Mixture(means, torch.linalg.inv(covariance), (sizes / n).log())
-    return best, scores
+        running, sums = running[going], (logits.div_(total) @ rows)[going].double()
+    (shares, means), failed = _shares_and_means(best, n), ~scores.isfinite()
+    means = means @ root.T
+    covariance = moment - (means.mT * shares[:, None]) @ means
+    covariance[failed], shares[failed] = ridge * identity(d), 1 / k
+    return Mixture(means, covariance.inverse(), shares.log()), scores
+
+
+def _shares_and_means(sums: Tensor, n: int) -> tuple[Tensor, Tensor]:
+    sizes = sums[..., -1].clamp(min=1e-6)
+    return sizes / n, sums[..., :-1] / sizes[..., None]

@@ -1,74 +1,105 @@
-"""Nearest neighbours on the CPU or a GPU, in linear time and memory and with nothing to compile."""
+"""Nearest neighbours on the CPU or a GPU, in linear memory and with nothing to compile."""
 
 import math
+from collections.abc import Callable
+from typing import TypeAlias
 
 import torch
 from torch import Tensor
 
+from .rows import at_a_time, spaced
+from .sorting import smallest
+
+# From points and k to some of the points, and the same number of near others for each. A point may recur.
+Search: TypeAlias = Callable[[Tensor, int], tuple[Tensor, Tensor]]
+
 EXACT_UP_TO = 5_000
-_EXACT_CENTERS = 1_200
-_CELL = 128
-_GPU_CELL = 2_048  # a GPU spends its time on launching each cell's search, not on the distances
-_CELLS_PER_POINT = 10
+_LEAF = 64
+_CANDIDATES = 64  # for each neighbour that is sought
+_FAR = 1e30
 
 
-def nearest(queries: Tensor, points: Tensor, k: int) -> Tensor:
-    """For each query, the rows of its `k` nearest points, nearest first. Exact."""
-    n = len(points)
-    # Selection costs more than the distances. The k best points lie in the k groups with the best maxima,
-    # and a maximum is a cheap vectorised pass.
-    group = max(1, math.isqrt(n // k))
-    n_groups = -(-n // group)
-    keys = points.new_zeros(n_groups * group, points.shape[1] + 1)
-    keys[:n, :-1], keys[:n, -1], keys[n:, -1] = points, -0.5 * points.square().sum(1), -1e30
-    members = torch.arange(group, device=points.device)[:, None] * n_groups
-    budget = 2**28 if points.is_cuda else 2**19
-    found = []
-    for block in torch.nn.functional.pad(queries, (0, 1), value=1.0).split(max(64, budget // n)):
-        closeness = block @ keys.T
-        groups = closeness.view(-1, group, n_groups).amax(1).topk(k, sorted=False).indices
-        columns = (groups[:, None] + members).flatten(1)
-        found.append(columns.gather(1, closeness.gather(1, columns).topk(k).indices))
-    return torch.cat(found)
+def neighbor_table(points: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """`knn` as a `Search`."""
+    return torch.arange(len(points), device=points.device), knn(points, k)
 
 
 def knn(points: Tensor, k: int) -> Tensor:
-    """Each point's `k` nearest other points: exact up to `EXACT_UP_TO` rows, and approximate beyond."""
+    """Each point's `k` nearest other points: exact up to `EXACT_UP_TO` rows, and approximate beyond.
+
+    The approximate search cuts space into leaves of equal size, and compares each with its nearest leaves.
+    """
     n = len(points)
     if n < 2:
         return points.new_zeros(n, 0, dtype=torch.long)
-    found = _search(points, points, min(k + 1, n), EXACT_UP_TO)
-    # A point that has exact twins need not come first in its own list.
-    is_self = found == torch.arange(n, device=points.device)[:, None]
-    return torch.where(is_self[:, 1:], found[:, :1], found[:, 1:])
+    if n <= max(EXACT_UP_TO, 2 * _CANDIDATES * k):
+        queries, keys = _queries(points), _keys(points)
+        blocks = queries.split(max(64, at_a_time(points) // n))
+        return _without_self(torch.cat([_nearest(block, keys, min(k + 1, n)) for block in blocks]))
+    depth = math.ceil(math.log2(n / _LEAF))
+    points = torch.cat([points, spaced(points, -n % 2**depth)])  # copies fill the leaves, and are never found
+    leaves = _leaves(points, depth)
+    size, inside = leaves.shape[1], points[leaves]
+    own = torch.arange(len(leaves), device=points.device)
+    near = torch.cat([own[:, None], knn(inside.mean(1), _CANDIDATES * max(k, 10) // size)], 1)
+    keys, found = _keys(inside), leaves.new_empty(len(points), k + 1)
+    keys[..., -2].masked_fill_(leaves >= n, _FAR)
+    step = max(1, at_a_time(points) // (near.shape[1] * size**2))
+    for rows, queries, searched in zip(leaves.split(step), inside.split(step), near.split(step), strict=True):
+        candidates = keys.index_select(0, searched.flatten()).view(len(rows), -1, keys.shape[2])
+        best = _nearest(_queries(queries), candidates, k + 1)
+        found[rows.flatten()] = leaves[searched].flatten(1).gather(1, best.flatten(1)).view(-1, k + 1)
+    return _without_self(found[:n])
 
 
-def _search(queries: Tensor, points: Tensor, k: int, exact_up_to: int = _EXACT_CENTERS) -> Tensor:
-    """Cut space into k-means cells, list each point in its nearest few, and search one's own cell's list."""
-    n = len(points)
-    if n <= exact_up_to:
-        return nearest(queries, points, k)
-    cell_size = _GPU_CELL if points.is_cuda else _CELL
-    n_cells = max(48, n // cell_size)
-    sample = points[:: max(1, n // (12 * n_cells))]
-    centers = sample[:: len(sample) // n_cells][:n_cells]
-    for _ in range(2):
-        cell = _search(sample, centers, 1)[:, 0]
-        centers = centers.index_add(0, cell, sample) / (torch.bincount(cell, minlength=n_cells)[:, None] + 1)
-    cells = _search(points, centers, _CELLS_PER_POINT)
-    home = cells[:, :1] if queries is points else _search(queries, centers, 1)
-    found = torch.empty(len(queries), k, dtype=torch.long, device=points.device)
-    for own, listed in zip(_members(home, n_cells), _members(cells, n_cells), strict=True):
-        if len(own):
-            listed = listed if len(listed) >= k else torch.arange(n, device=points.device)
-            # Thousands of identical points share one cell, and any of them will do.
-            listed = listed[:: 1 + len(listed) // (200 * cell_size)]
-            found[own] = listed[nearest(queries.index_select(0, own), points.index_select(0, listed), k)]
-    return found
+def _queries(points: Tensor) -> Tensor:
+    """Rows whose products with `_keys` are squared distances."""
+    norms = points.square().sum(-1, keepdim=True)
+    return torch.cat([-2 * points, torch.ones_like(norms), norms], -1)
 
 
-def _members(cells: Tensor, n_cells: int) -> tuple[Tensor, ...]:
-    flat = cells.flatten()
-    return (flat.argsort(stable=True) // cells.shape[1]).split(
-        torch.bincount(flat, minlength=n_cells).tolist()
+def _keys(points: Tensor) -> Tensor:
+    norms = points.square().sum(-1, keepdim=True)
+    return torch.cat([points, norms, torch.ones_like(norms)], -1)
+
+
+def _nearest(queries: Tensor, keys: Tensor, k: int) -> Tensor:
+    """The positions of each query's `k` nearest keys, nearest first.
+
+    Selection costs more than the distances. The k best keys lie in the k groups with the best minima, and a
+    minimum is a cheap vectorised pass.
+    """
+    n = keys.shape[-2]
+    n_groups = 32 * math.ceil(math.sqrt(n * k) / 32)
+    group = -(-n // n_groups)
+    keys = torch.nn.functional.pad(keys, (0, 0, 0, group * n_groups - n))
+    keys[..., n:, -2] = _FAR
+    distances = (queries @ keys.mT).unflatten(-1, (group, n_groups))
+    groups = smallest(distances.amin(-2), k)
+    best = smallest(
+        distances.gather(-1, groups.unsqueeze(-2).expand(*groups.shape[:-1], group, k)).flatten(-2), k
     )
+    members = best.int().div_(k, rounding_mode="trunc")
+    return groups.gather(-1, best.sub_(members, alpha=k)).add_(members, alpha=n_groups)
+
+
+def _leaves(points: Tensor, depth: int) -> Tensor:
+    """Leaves x rows, by halving each node across its longest axis `depth` times."""
+    rows = torch.arange(len(points), device=points.device)[None]
+    for _ in range(depth):
+        inside = points.index_select(0, rows.flatten()).view(*rows.shape, -1)
+        sample = inside[:, :: rows.shape[1] // 32]
+        sample = sample - sample.mean(1, keepdim=True)
+        axis = sample[:, :1]
+        for _ in range(2):
+            axis = torch.nn.functional.normalize(axis, dim=2) @ sample.mT @ sample
+        along = (axis @ inside.mT)[:, 0]
+        order = smallest(along.sub_(along.amin(1, keepdim=True)), rows.shape[1])
+        rows = rows.gather(1, order).view(2 * len(rows), -1)
+    return rows
+
+
+def _without_self(found: Tensor) -> Tensor:
+    """A point that has exact twins need not come first in its own list."""
+    is_self = found == torch.arange(len(found), device=found.device)[:, None]
+    return torch.where(is_self[:, 1:], found[:, :1], found[:, 1:])

@@ -7,5 +7,6 @@ from .imputation import predict as predict
 from .inputs import Sample as Sample
 from .scales import Scales as Scales
 from .space import spatial_graph as spatial_graph, undirected as undirected
+from .transformers import search_by as search_by
 from .training import HISTORY as HISTORY
 from .novelty import typicality as typicality

@@ -14,11 +14,10 @@ from scipy.special import entr
 from torch import Tensor
 
 from .._numerics.kmeans import kmeans
-from .._numerics.rows import means_of, spaced
+from .._numerics.rows import FEW, MANY, means_of, spaced
 
 _MAKE_UP = 2.0  # how many times the variance within batches their make-up may explain
 _CENTERS = 30
-_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -47,16 +46,17 @@ class Alignment:
 def align(x: Tensor, batches: Tensor, *, fixed: bool) -> Alignment:
     """The shifts of spatial averages `x`: the same for all batches if `fixed`, as cell types are."""
     means = means_of(x, batches)
-    residuals = spaced(x, _ROWS) - means[spaced(batches, _ROWS)]
+    residuals = spaced(x, MANY) - means[spaced(batches, MANY)]
     offsets, within = means - means.mean(0), residuals.T @ residuals / len(residuals)
     # Cores of one kind of tissue each vary little inside, but have a like core. Patients have none.
     nearest = torch.cdist(offsets, offsets).fill_diagonal_(torch.inf).argmin(1)
     repeated = offsets.T @ offsets[nearest] / len(offsets)
     if repeated.trace() > within.trace():
         within = within + (repeated + repeated.T) / 2
-    shifts = _effects(offsets, within, torch.bincount(batches)) * (not fixed)
-    shifts += x.mean(0) - shifts[batches].mean(0)
-    aligned = spaced(x, _ROWS) - shifts[spaced(batches, _ROWS)]
+    sizes = torch.bincount(batches)
+    shifts = _effects(offsets, within, sizes) * (not fixed)
+    shifts += sizes / len(x) @ (means - shifts)
+    aligned = spaced(x, FEW) - shifts[spaced(batches, FEW)]
     landmarks = x[:0] if fixed else _summary(aligned, _CENTERS * min(len(means), 4))[0]
     return Alignment(shifts, landmarks, means, within)
 
@@ -85,7 +85,7 @@ def _effects(offsets: Tensor, within: Tensor, sizes: Tensor) -> Tensor:
 
 def _summary(x: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """K-means centers and their shares."""
-    x = spaced(x, _ROWS)
+    x = spaced(x, MANY)
     centers, sizes = kmeans(x, max(1, min(count, len(x) // 25)), 1, np.random.default_rng(0), steps=10)
     return centers[sizes > 0], sizes[sizes > 0] / sizes.sum()
 

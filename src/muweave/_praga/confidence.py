@@ -6,7 +6,7 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from .._numerics.mixture import Mixture, refit
+from .._numerics.mixture import Mixture, expectation_maximisation
 
 # A posterior takes the embedding as exact, but other counts of the same tissue would move it.
 _TEMPERATURE = 1.5
@@ -21,12 +21,9 @@ class Voters:
 
     def support(self, z: Tensor, labels: Tensor) -> Tensor:
         """The mean probability that they give to each row's label."""
-        total = z.new_zeros(len(z))
-        for slopes, offsets in zip(self.slopes.to(z.dtype), self.offsets.to(z.dtype), strict=True):
-            logits = torch.addmm(offsets[:, None], slopes, z.T)
-            odds = logits.sub_(logits.amax(0)).clamp_(min=-30).exp_()
-            total += odds.gather(0, labels[None])[0] / odds.sum(0)
-        return total / len(self.slopes)
+        logits = (self.slopes.to(z.dtype) @ z.T).add_(self.offsets.to(z.dtype)[..., None])
+        odds = logits.sub_(logits.amax(1, keepdim=True)).clamp_(min=-30).exp_()
+        return (odds.gather(1, labels.expand(len(odds), 1, -1))[:, 0] / odds.sum(1)).mean(0)
 
 
 def voters(z: Tensor, mixture: Mixture, rivals: Mixture, n_scales: int, ridge: float) -> Voters:
@@ -34,7 +31,9 @@ def voters(z: Tensor, mixture: Mixture, rivals: Mixture, n_scales: int, ridge: f
     members = mixture.logits(z).softmax(0)
     found = list(zip(*rivals.linear(), strict=True))
     for columns in torch.arange(z.shape[1], device=z.device).chunk(n_scales):
-        slopes, offsets = refit(z[:, columns], members[None], ridge, steps=10)[0][0].linear()
+        slopes, offsets = expectation_maximisation(z[:, columns], members[None], ridge, steps=10)[0][
+            0
+        ].linear()
         found.append((torch.zeros_like(mixture.means).index_copy_(1, columns, slopes), offsets))
     matched = []
     for slopes, offsets in found:

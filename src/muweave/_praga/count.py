@@ -6,11 +6,10 @@ from torch import Tensor
 
 from .._numerics.kmeans import kmeans, memberships
 from .._numerics.mixture import Mixture, ridge_of
-from .._numerics.rows import principal_directions, spaced, whitened
+from .._numerics.rows import FEW, principal_directions, spaced, whitened
 from .scales import Scales
 
 _MOST = 40
-_ROWS = 4_000
 _DIMENSIONS = 12
 _BLUR = 0.08  # the share of any direction's variance that no division explains, since borders are blurred
 _BORDER = 0.45
@@ -27,7 +26,7 @@ def evidence(z: Tensor, scales: Scales, rng: np.random.Generator) -> np.ndarray:
     are merged, the best pair first, and the better of two runs counts.
     """
     z = z[:, : z.shape[1] // len(scales.hops)]
-    z, ridge = spaced(z, _ROWS), ridge_of(z)
+    z, ridge = spaced(z, FEW), ridge_of(z)
     variances, axes = principal_directions(z)
     z = (z - z.mean(0)) @ axes[:, :_DIMENSIONS].float()
     moment = torch.diag((1 + _BLUR) * variances[:_DIMENSIONS] + scales.floor * variances.sum() + ridge)

@@ -7,14 +7,10 @@ import torch
 from torch import Tensor
 
 from .._numerics.mixture import Mixture, expectation_maximisation, ridge_of, search
-from .._numerics.rows import spaced
+from .._numerics.rows import FEW, MANY, at_a_time, spaced
 from .confidence import Voters, voters
 from .count import evidence
 from .scales import Scales
-
-_SEARCH_ROWS = 3_000
-_FIT_ROWS = 50_000
-_RIVALS = 6
 
 
 @dataclass(frozen=True)
@@ -37,9 +33,11 @@ class Domains:
 
     def assign(self, z: Tensor) -> Assigned:
         """Label spots."""
-        labels = self.mixture.logits(z).max(0).indices
-        parts = labels, self.voters.support(z, labels), self.mixture.distances(z, labels)
-        return Assigned(*(part.cpu().numpy() for part in parts))
+        parts = []
+        for block in z.split(at_a_time(z) // max(z.shape[1], self.voters.offsets.numel())):
+            labels = self.mixture.logits(block).max(0).indices
+            parts.append((labels, self.voters.support(block, labels), self.mixture.distances(block, labels)))
+        return Assigned(*(torch.cat(part).cpu().numpy() for part in zip(*parts, strict=True)))
 
 
 @torch.no_grad()
@@ -50,14 +48,17 @@ def find_domains(z: Tensor, k: int | None, scales: Scales, seed: int) -> tuple[D
         found = evidence(z, scales, np.random.default_rng(seed))
         k = 2 + int(np.nan_to_num(found[1:], nan=-np.inf).argmax()) if scales.has_signal else 1
     finest = z.shape[1] // n_scales
-    sample, ridge = spaced(z, _SEARCH_ROWS), ridge_of(z[:, :finest])
+    sample, ridge = spaced(z, FEW), ridge_of(z[:, :finest])
     optima = search(sample, k, ridge, np.random.default_rng(seed), finest)
-    best = expectation_maximisation(spaced(z, _FIT_ROWS), optima[:1], ridge, tolerance=3e-4)[0][0]
+    many = spaced(z, MANY)
+    best = expectation_maximisation(many, optima[:1].logits(many).softmax(1), ridge, tolerance=3e-4)[0][0]
     sizes = torch.bincount(best.logits(z).max(0).indices, minlength=k)
     if not sizes.all():
         raise ValueError(f"The spots are too few or too alike for {k} domains. Lower `n_domains`.")
     order = sizes.argsort(descending=True, stable=True)
     mixture = Mixture(best.means[order], best.precision, best.log_shares[order])
-    domains = Domains(mixture, voters(sample, mixture, optima[:_RIVALS], n_scales, ridge), evidence=found)
+    domains = Domains(
+        mixture, voters(sample, mixture, optima[: len(optima.means) // 2], n_scales, ridge), evidence=found
+    )
     assigned = domains.assign(z)
     return replace(domains, distance_limit=float(np.quantile(assigned.distance, 0.99))), assigned

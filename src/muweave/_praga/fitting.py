@@ -6,19 +6,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._numerics.rows import principal_directions, spaced
+from .._numerics.neighbors import Search, neighbor_table
+from .._numerics.rows import MANY, principal_directions, spaced, with_constant
+from .clumps import Compression
 from .factors import Factors, choose_reach, encoder_of
+from .graph import Graph
 from .inputs import Sample, Scaler, apply_inputs, fit_inputs, is_categorical, part_of
 from .losses import decoder
-from .model import Edges, Weights, encode, feature_graph, find_edges, forward
+from .model import Weights, encode, feature_graphs, find_edges, forward
 from .scales import Platform, Scales
 from .settings import Settings
 from .space import is_scattered, tiles
-from .tissue import Tissue, with_constant
+from .tissue import Tissue
 from .training import train
 
-_TRAINING_SPOTS = 4_000
-_DECODER_ROWS = 20_000
+_TRAINING_SPOTS = 2_000
 _WIDTH = 21  # of each of the embedding's three scales
 
 
@@ -34,13 +36,14 @@ class Branch:
 
 @dataclass(frozen=True)
 class Model:
-    """All that is needed to embed a tissue. The first one sets the damping and the last three parts."""
+    """All that is needed to embed a tissue. The first one sets the last four parts."""
 
     mods: dict[str, Branch]
     weights: Weights
     scales: Scales
     moment: Tensor | None = None
     axes: Tensor | None = None
+    compression: Compression | None = None  # for cell types alone
     center: Tensor | None = None
 
 
@@ -49,16 +52,21 @@ class Embedded:
     """A tissue under a model: its embedding, its graphs, and each modality's share in each spot."""
 
     z: Tensor
-    tissue: Tissue
-    edges: Edges
-    graphs: list[Tensor]
+    space: Graph
+    candidates: Graph
+    graphs: Tensor  # modalities x candidates
     shares: Tensor
 
 
 def fit(
-    sample: Sample, names: list[str], settings: Settings, device: torch.device, rng: np.random.Generator
+    sample: Sample,
+    names: list[str],
+    settings: Settings,
+    device: torch.device,
+    rng: np.random.Generator,
+    search: Search = neighbor_table,
 ) -> tuple[Model, Settings, Embedded, np.ndarray]:
-    """Train on tiles of the tissue, or on all of a small one, and embed it all.
+    """Train on tiles of the tissue, or on all of a small one, and embed it all, with the edges of `search`.
 
     Also returns the settings with the reach that was chosen, and the history.
     """
@@ -66,49 +74,60 @@ def fit(
     rows = tiles(sample.coordinates, sample.sections, sample.present, _TRAINING_SPOTS)
     encoders, signals = zip(*(encoder_of(tissue, *each) for each in enumerate(sample.depths)), strict=True)
     branches = [Branch(*parts) for parts in zip(scalers, encoders, strict=True)]
-    part = part_of(tissue, sample, rows)
-    h = encode([branch.encoder for branch in branches], part)
+    part, h = part_of(tissue, sample, rows), encode(encoders, tissue)
     platform = Platform(
         size=int(np.median(np.bincount(sample.sections))),
         cells=is_scattered(sample.coordinates[rows], sample.sections[rows]),
         types=all(map(is_categorical, sample.features)),
     )
-    reach = settings.reach or max(choose_reach(part, h), platform.least_reach)
-    settings = replace(settings, reach=reach)
-    weights, history = train(part, h, settings, rng)
+    reach = settings.reach or max(choose_reach(tissue, h), platform.least_reach)
+    settings, tissue = replace(settings, reach=reach), replace(tissue, inputs=h)  # this frees the wide inputs
+    weights, history = train(part, encode(encoders, part), settings, rng)
     scales = Scales.of(reach, platform, has_signal=any(signals))
     model = Model(dict(zip(names, branches, strict=True)), weights, scales)
-    model, embedded = _embed(model, settings, tissue)
+    model, embedded = _embed(model, settings, tissue, [], search, compress=platform.types)
     for mod, features in enumerate(sample.features):
-        source = spaced(embedded.z[tissue.present[mod]], _DECODER_ROWS)
-        target = spaced(torch.from_numpy(features), _DECODER_ROWS).to(device)
+        source = embedded.z[spaced(tissue.present[mod].nonzero()[:, 0], MANY)]
+        target = spaced(torch.from_numpy(features), MANY).to(device)
         branches[mod] = replace(branches[mod], decoder=decoder(with_constant(source), target))
     return replace(model, mods=dict(zip(names, branches, strict=True))), settings, embedded, history
 
 
+@torch.no_grad()
 def apply(model: Model, settings: Settings, sample: Sample) -> Embedded:
     """Embed new sections, with no training."""
-    scalers = [branch.scaler for branch in model.mods.values()]
-    return _embed(model, settings, apply_inputs(scalers, sample, model.weights.mixing.device))[1]
+    branches = model.mods.values()
+    tissue = apply_inputs([branch.scaler for branch in branches], sample, model.weights.mixing.device)
+    start = [branch.start(x) for branch, x in zip(branches, tissue.inputs, strict=True) if branch.start]
+    tissue = replace(tissue, inputs=encode([branch.encoder for branch in branches], tissue))
+    return _embed(model, settings, tissue, start, neighbor_table)[1]
 
 
 @torch.no_grad()
-def _embed(model: Model, settings: Settings, tissue: Tissue) -> tuple[Model, Embedded]:
-    """Embed a tissue, and complete the model if it is the first."""
-    reach = settings.reach
+def _embed(
+    model: Model,
+    settings: Settings,
+    tissue: Tissue,
+    start: list[Tensor],
+    search: Search,
+    *,
+    compress: bool = False,
+) -> tuple[Model, Embedded]:
+    """Embed a tissue whose inputs are encoded, and complete the model if it is the first."""
+    h, reach = tissue.inputs, settings.reach
     assert reach is not None
-    h = encode([branch.encoder for branch in model.mods.values()], tissue)
-    starts = [branch.start for branch in model.mods.values() if branch.start]
-    edges = find_edges(tissue, h, reach, settings.n_neighbors, start=encode(starts, tissue) if starts else [])
-    graphs = [feature_graph(model.weights, edges, mod) for mod in range(len(h))]
-    encoded = forward(model.weights, tissue, edges, h, graphs, reach, moment=model.moment)
+    edges = find_edges(tissue, h, reach, settings.n_neighbors, start=start, search=search)
+    graphs, candidates, known = feature_graphs(model.weights, edges), edges.candidates, edges.known
+    del edges  # its lengths are as large as the graphs
+    encoded = forward(model.weights, tissue, candidates, known, h, graphs, reach, moment=model.moment)
     axes = principal_directions(encoded.z)[1][:, :_WIDTH].float() if model.axes is None else model.axes
-    blurred = model.scales.blurred(encoded.z @ axes, tissue.space)
-    scales = model.scales.fitted(blurred) if model.center is None else model.scales
-    z = scales.joined(blurred)
+    z, shares, moment = encoded.z @ axes, _shares(tissue, encoded.parts), encoded.moment
+    del encoded
+    compression = Compression.of(z) if compress else model.compression
+    z = model.scales(compression(z) if compression else z, tissue.space)
     center = z.mean(0) if model.center is None else model.center
-    embedded = Embedded(z.sub_(center), tissue, edges, graphs, _shares(tissue, encoded.parts))
-    return replace(model, scales=scales, moment=encoded.moment, axes=axes, center=center), embedded
+    embedded = Embedded(z.sub_(center), tissue.space, candidates, graphs, shares)
+    return replace(model, moment=moment, axes=axes, compression=compression, center=center), embedded
 
 
 def _shares(tissue: Tissue, parts: list[Tensor]) -> Tensor:

@@ -1,15 +1,22 @@
 """Symmetric sparse graphs whose edge weights can be differentiated in linear memory."""
 
+import math
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
+
+from .._numerics.rows import at_a_time
+from .._numerics.sorting import sort_
+
+_NEGLIGIBLE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -33,26 +40,26 @@ class Graph:
     @classmethod
     def union(cls, n: int, tables: Sequence[tuple[Tensor, Tensor]]) -> tuple["Graph", Tensor]:
         """Join tables of (rows, each row's neighbours), and say which tables hold each edge."""
-        directed = []
-        for number, (rows, neighbours) in enumerate(tables):
-            directed += [
-                ((rows[:, None] * n + neighbours) * len(tables) + number).flatten(),
-                ((neighbours * n + rows[:, None]) * len(tables) + number).flatten(),
-            ]
-        tagged = torch.cat(directed)
-        directed.clear()
-        tagged = tagged.sort().values
-        table = (tagged % len(tables)).to(torch.int32)
-        keys, edge = tagged.floor_divide_(len(tables)).unique_consecutive(return_inverse=True)
-        held = torch.zeros(len(tables), len(keys), dtype=torch.bool, device=keys.device)
-        held[table, edge] = True
-        return cls._from_keys(keys, n), held
-
-    @classmethod
-    def _from_keys(cls, keys: Tensor, n: int) -> "Graph":
-        """From the sorted numbers `row * n + column`."""
-        starts = torch.searchsorted(keys, torch.arange(n + 1, device=keys.device) * n)
-        return cls(starts.int(), (keys % n).int())
+        # A key is a row, a column and a table, in one number. Sorting the keys does the rest.
+        low = (len(tables) - 1).bit_length()
+        high = low + n.bit_length()
+        keys, filled = tables[0][0].new_empty(2 * sum(found.numel() for _, found in tables)), 0
+        for number, (rows, found) in enumerate(tables):
+            forth, back = keys[filled : (filled := filled + 2 * found.numel())].view(2, *found.shape)
+            torch.add((rows[:, None] << high) + number, found, alpha=1 << low, out=forth)
+            torch.add((rows[:, None] << low) + number, found, alpha=1 << high, out=back)
+        bounds = torch.searchsorted(sort_(keys), torch.arange(n + 1, device=keys.device) << high)
+        degrees, columns, held = [bounds.new_zeros(1)], [], []
+        for run, listed in _spans(bounds):
+            edges, edge = (keys[listed] >> low).unique_consecutive(return_inverse=True)
+            held.append(edges.new_zeros(len(tables), len(edges), dtype=torch.bool))
+            held[-1][keys[listed] & ((1 << low) - 1), edge] = True
+            columns.append((edges & ((1 << (high - low)) - 1)).int())
+            degrees.append(
+                torch.bincount((edges >> (high - low)) - run.start, minlength=run.stop - run.start)
+            )
+        del keys, forth, back
+        return cls(torch.cat(degrees).cumsum(0).int(), torch.cat(columns)), torch.cat(held, 1)
 
     @property
     def n(self) -> int:
@@ -66,28 +73,41 @@ class Graph:
 
     def matrix(self, weights: Tensor) -> Tensor:
         """The weights as a sparse CSR tensor."""
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
-            return torch.sparse_csr_tensor(
-                self.starts,
-                self.columns,
-                weights,
-                (self.n, self.n),
-                device=weights.device,
-                check_invariants=False,
-            )
+        return _csr(self.starts, self.columns, weights, self.n)
 
-    def to_scipy(self, weights: Iterable[Tensor], numbers: np.ndarray, n: int) -> list[sp.csr_matrix]:
+    def to_scipy(self, weights: Tensor, numbers: np.ndarray, n: int) -> list[sp.csr_matrix]:
         """Each set of weights as an n x n matrix, in which node i has row `numbers[i]`."""
         number = torch.as_tensor(numbers, device=self.starts.device)
-        keys, order = (
-            (number * n).index_select(0, self.rows).add_(number.index_select(0, self.columns)).sort()
+        degrees, firsts = (
+            number.new_zeros(n).index_put_((number,), part.long())
+            for part in (self.starts.diff(), self.starts[:-1])
         )
-        graph, matrices = Graph._from_keys(keys, n), []
-        for values in weights:
-            parts = (values.index_select(0, order), graph.columns.clone(), graph.starts.clone())
-            matrices.append(sp.csr_matrix(tuple(part.cpu().numpy() for part in parts), shape=(n, n)))
-            matrices[-1].eliminate_zeros()
+        starts = torch.nn.functional.pad(degrees.cumsum(0), (1, 0))
+        columns, values = (
+            np.empty(len(self.columns), np.int32),
+            np.empty((len(weights), len(self.columns)), np.float32),
+        )
+        bits = int(degrees.max()).bit_length()
+        for rows, edges in _spans(starts):
+            row = torch.repeat_interleave(degrees[rows], output_size=edges.stop - edges.start)
+            first = firsts[rows].index_select(0, row)
+            within = torch.arange(edges.start, edges.stop, device=row.device) - starts[rows].index_select(
+                0, row
+            )
+            column = number.index_select(0, self.columns.index_select(0, first + within))
+            keys = sort_((((row << n.bit_length()) | column) << bits) | within)
+            columns[edges] = ((keys >> bits) & ((1 << n.bit_length()) - 1)).cpu().numpy()
+            source = first.add_(keys & ((1 << bits) - 1))
+            for own, given in zip(values, weights, strict=True):
+                own[edges] = given.index_select(0, source).cpu().numpy()
+        pointers = starts.int().cpu().numpy()
+        matrices = [
+            sp.csr_matrix((own, columns.copy() if i else columns, pointers.copy()), shape=(n, n))
+            for i, own in enumerate(values)
+        ]
+        for matrix in matrices:
+            if not matrix.data.all():
+                matrix.eliminate_zeros()
         return matrices
 
     @cached_property
@@ -95,10 +115,35 @@ class Graph:
         """A weight of 1 for each edge."""
         return torch.ones(len(self.columns), device=self.columns.device)
 
+    @cached_property
+    def hop(self) -> Tensor:
+        """S, the sparse matrix that replaces each row by the mean of itself and its neighbours."""
+        sizes, rows = self.starts.diff() + 1, self.rows
+        columns = torch.repeat_interleave(sizes, output_size=len(rows) + self.n)
+        weights = sizes.reciprocal().index_select(0, columns)
+        columns[torch.arange(len(rows), device=rows.device) + rows + (self.columns > rows)] = self.columns
+        starts = self.starts + torch.arange(self.n + 1, dtype=torch.int32, device=rows.device)
+        return _csr(starts, columns, weights, self.n)
+
     def walk(self, x: Tensor, hops: float) -> Tensor:
         """Replace each row by the mean of itself and its neighbours `hops` times, the last part way."""
-        x = _Walk.apply(self, x, int(hops))
-        return x.lerp(_Walk.apply(self, x, 1), hops % 1) if hops % 1 else x
+        return _Walk.apply(self, x, hops)
+
+    def blur(self, x: Tensor, hops: Sequence[int]) -> list[Tensor]:
+        """`walk` for each number of hops, to a thousandth, in about three times its root of products.
+
+        Sⁿ is the mean of the Chebyshev polynomials T_|j|(S) over sums j of n signs, of which few are large.
+        """
+        series = [_chebyshev(n) for n in hops]
+        sums = [x * terms[0] for terms in series]
+        before, term = x.clone(memory_format=torch.contiguous_format), self.hop @ x.contiguous()
+        for degree in range(1, most := max(map(len, series))):
+            for total, terms in zip(sums, series, strict=True):
+                if degree < len(terms) and terms[degree]:
+                    total.add_(term, alpha=terms[degree])
+            if degree + 1 < most:
+                before, term = term, torch.addmm(before, self.hop, term, beta=-1, alpha=2, out=before)
+        return sums
 
     def average(self, weights: Tensor, x: Tensor) -> Tensor:
         """D⁻¹(W + I) x: a weighted mean over each node and its neighbours."""
@@ -110,18 +155,55 @@ class Graph:
 
     def dots(self, left: Tensor, right: Tensor) -> Tensor:
         """`left[i] · right[j]` for each edge (i, j)."""
-        zeros = self.matrix(left.new_zeros(len(self.columns)))
+        zeros = _csr(self.starts, self.columns, left.new_zeros(len(self.columns)), len(right))
         return torch.sparse.sampled_addmm(zeros, left.contiguous(), right.contiguous().T).values()
 
-    def squared_lengths(self, x: Tensor) -> Tensor:
+    def squared_lengths(self, x: Tensor, out: Tensor) -> Tensor:
         """The squared distance between the rows of `x` at the two ends of each edge."""
         norms = x.square().sum(1)
-        ends = norms.index_select(0, self.rows).add_(norms.index_select(0, self.columns))
-        return ends.sub_(self.dots(x, x), alpha=2).clamp_(min=0)
+        for rows, edges, part in self._parts():
+            ends = norms[rows].index_select(0, part.rows).add_(norms.index_select(0, part.columns))
+            out[edges] = ends.sub_(part.dots(x[rows], x), alpha=2).clamp_(min=0)
+        return out
 
     def joins(self, nodes: Tensor) -> Tensor:
         """Whether both ends of each edge are among the masked nodes."""
-        return nodes.index_select(0, self.rows) & nodes.index_select(0, self.columns)
+        both = nodes.new_ones(len(self.columns))
+        for rows, edges, part in () if nodes.all() else self._parts():
+            both[edges] = nodes[rows].index_select(0, part.rows) & nodes.index_select(0, part.columns)
+        return both
+
+    def _parts(self) -> Iterator[tuple[slice, slice, "Graph"]]:
+        """Runs of rows, and their edges. A part numbers its rows from 0, and keeps its columns' numbers."""
+        for rows, edges in _spans(self.starts):
+            yield (
+                rows,
+                edges,
+                Graph(self.starts[rows.start : rows.stop + 1] - edges.start, self.columns[edges]),
+            )
+
+
+def _spans(starts: Tensor) -> Iterator[tuple[slice, slice]]:
+    """Runs of CSR rows, with their entries. On a large tissue, fresh memory costs more than the sums."""
+    n = len(starts) - 1
+    step = max(1, n * (at_a_time(starts) // 4) // max(1, int(starts[-1])))
+    for first, last in pairwise([*range(0, n, step), n]):
+        yield slice(first, last), slice(int(starts[first]), int(starts[last]))
+
+
+def _csr(starts: Tensor, columns: Tensor, weights: Tensor, width: int) -> Tensor:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
+        return torch.sparse_csr_tensor(
+            starts, columns, weights, (len(starts) - 1, width), device=weights.device, check_invariants=False
+        )
+
+
+def _chebyshev(n: int) -> list[float]:
+    """The coefficients of xⁿ in Chebyshev polynomials, without the negligible ones at the end."""
+    terms = np.bincount(abs(n - 2 * np.arange(n + 1)), [math.comb(n, j) / 2**n for j in range(n + 1)])
+    terms = terms[terms[::-1].cumsum()[::-1] > _NEGLIGIBLE]
+    return (terms / terms.sum()).tolist()
 
 
 class _Product(torch.autograd.Function):
@@ -143,19 +225,22 @@ class _Walk(torch.autograd.Function):
     """Many hops between two buffers: on a large tissue, fresh memory costs more than the sums."""
 
     @staticmethod
-    def forward(ctx: Any, graph: Graph, x: Tensor, hops: int) -> Tensor:
-        ctx.graph, ctx.hops, ctx.degrees = graph, hops, 1.0 + graph.starts.diff()[:, None]
-        matrix, x = graph.matrix(graph.ones), x.clone(memory_format=torch.contiguous_format)
-        sums = torch.zeros_like(x)  # a backend may scale it by `beta`, and 0 times NaN is NaN
-        for _ in range(hops):
-            torch.addmm(sums, matrix, x, beta=0, out=sums)
-            x.add_(sums).div_(ctx.degrees)
-        return x
+    def forward(ctx: Any, graph: Graph, x: Tensor, hops: float) -> Tensor:
+        ctx.graph, ctx.hops = graph, hops
+        x, buffers = x.contiguous(), list[Tensor]()
+        for done in range(math.ceil(hops)):
+            # A backend may scale the buffer by `beta`, and 0 times NaN is NaN.
+            out = buffers.pop(0) if done > 1 else torch.zeros_like(x)
+            torch.addmm(out, graph.hop, x, beta=0, out=out)
+            x = out if done + 1 <= hops else out.lerp_(x, done + 1 - hops)
+            buffers.append(x)
+        return x if buffers else x.clone()
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, None]:
         # The graph is symmetric, so the transposed walk is the same one between two scalings.
-        return None, ctx.graph.walk(grad / ctx.degrees, ctx.hops) * ctx.degrees, None
+        sizes = 1.0 + ctx.graph.starts.diff()[:, None]
+        return None, ctx.graph.walk(grad / sizes, ctx.hops) * sizes, None
 
 
 class _RowSum(torch.autograd.Function):

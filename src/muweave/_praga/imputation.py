@@ -4,11 +4,12 @@ import numpy as np
 import torch
 
 from .._numerics.regression import cross_predict
+from .._numerics.rows import with_constant
 from .fitting import Model
 from .inputs import Sample, apply_inputs
 from .settings import Settings
 from .space import members_of
-from .tissue import with_constant, with_count
+from .tissue import with_count
 
 _PATCH_HOPS = 30
 

@@ -9,14 +9,13 @@ from torch import Tensor
 
 from .._features.pca import principal_axes
 from .._features.scaling import fences
-from .._numerics.rows import principal_directions, spaced
+from .._numerics.rows import MANY, principal_directions, spaced
 from .batches import Alignment, align
 from .graph import Graph
 from .space import members_of
 from .tissue import Tissue, placed
 
 _WIDTH = 64
-_FIT_ROWS = 50_000
 _HOPS = 4
 # Whitening divides by the root of a component's variance plus this share of the mean variance. Without that
 # term, a faint component would count as much as the strongest.
@@ -55,7 +54,8 @@ def fit_inputs(sample: Sample, device: torch.device) -> tuple[list[Scaler], Tiss
         limits, mean, axes = (torch.from_numpy(part).to(device) for part in _basis(features))
         x, averages, batches = _components(sample, tissue, mod, limits, mean, axes)
         alignment = align(averages, batches, fixed=is_categorical(features))
-        x -= alignment.shifts[batches]
+        del averages
+        x -= alignment.shifts.index_select(0, batches)
         variances, rotation = principal_directions(x)
         whitening = (rotation / (variances + _SOFTNESS * variances.mean()).sqrt()).float()
         scalers.append(Scaler(limits, mean, axes, alignment, whitening))
@@ -100,7 +100,7 @@ def part_of(tissue: Tissue, sample: Sample, rows: np.ndarray) -> Tissue:
 
 def _basis(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Limits beyond which a value is an outlier, mean and principal axes."""
-    features = spaced(torch.from_numpy(features), _FIT_ROWS).numpy()
+    features = spaced(torch.from_numpy(features), MANY).numpy()
     limits = np.array(fences(features, margin=1, few=min(max(1, len(features) // 200), 20)), np.float32)
     features = features.clip(*limits)
     mean = features.mean(0, dtype=np.float64).astype(np.float32)
@@ -116,6 +116,7 @@ def _components(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """For the spots that have the modality: components, their spatial averages, and batches numbered anew."""
     present, device = tissue.present[mod], axes.device
-    x = (torch.from_numpy(sample.features[mod]).to(device).clamp(*limits) - mean) @ axes
+    x = torch.from_numpy(sample.features[mod]).to(device).clamp(*limits).sub_(mean) @ axes
     batches = np.unique(sample.batches[sample.present[mod]], return_inverse=True)[1]
-    return x, tissue.smooth(placed(x, present), present, _HOPS)[present], torch.from_numpy(batches).to(device)
+    averages = tissue.smooth(placed(x, present), present, _HOPS)
+    return x, averages if present.all() else averages[present], torch.from_numpy(batches).to(device)

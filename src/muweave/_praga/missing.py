@@ -8,7 +8,7 @@ _STEPS = 8
 
 def complete(z: Tensor, known: Tensor, moment: Tensor) -> Tensor:
     """Replace the unknown entries of each row by their least-squares prediction from the known ones."""
-    return _complete(z, known, moment)[0]
+    return z if known.all() else _complete(z, known, moment)[0]
 
 
 def second_moment(z: Tensor, known: Tensor) -> Tensor:

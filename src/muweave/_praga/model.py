@@ -9,14 +9,15 @@ For each modality m, with inputs F, the spatial graph S and the learned feature 
 No parameter belongs to a spot or an edge, so a model fitted on some tiles applies to any tissue.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .._numerics.neighbors import knn
+from .._numerics.neighbors import Search, neighbor_table
+from .._numerics.rows import MANY, at_a_time, spaced
 from .factors import Factors
 from .graph import Graph
 from .missing import complete, second_moment
@@ -82,6 +83,7 @@ def find_edges(
     *,
     start: Sequence[Tensor] = (),
     visible: Tensor | None = None,
+    search: Search = neighbor_table,
 ) -> Edges:
     """Gather the candidate edges and measure them, from the values of the `visible` spots alone.
 
@@ -91,22 +93,26 @@ def find_edges(
     """
     space, hops = tissue.space, max(reach, 1)
     seen = tissue.present if visible is None else tissue.present & visible
-    views, tables = [tissue.smooth(x, rows, hops) for x, rows in zip(h, seen, strict=True)], []
-    for mod, present in enumerate(tissue.present):
-        rows, view = (
-            present.nonzero()[:, 0],
-            tissue.smooth(start[mod], seen[mod], hops) if start else views[mod],
-        )
-        tables.append((rows, rows[knn(view[rows], k)]))
+    views = [tissue.smooth(x, rows, hops) for x, rows in zip(h, seen, strict=True)]
     known = tissue.present | (space.walk(tissue.present.T.float(), hops).T > _ENOUGH)
-    if len(h) > 1 or start:
-        tables.append((torch.arange(space.n, device=known.device), knn(_fill(views, known, None)[0], k)))
-    candidates, held = Graph.union(space.n, tables)
+
+    def tables() -> Iterator[tuple[Tensor, Tensor]]:
+        for mod, present in enumerate(tissue.present):
+            view = tissue.smooth(start[mod], seen[mod], hops) if start else views[mod]
+            if present.all():
+                yield search(view, k)
+            else:
+                rows, (own, found) = present.nonzero()[:, 0], search(view[present], k)
+                yield rows[own], rows[found]
+        if len(h) > 1 or start:
+            yield search(_fill(views, known, None)[0], k)
+
+    candidates, held = Graph.union(space.n, list(tables()))
     own, measured = held[: len(h)], torch.stack([candidates.joins(rows) for rows in tissue.present])
     lengths = torch.empty(own.shape, device=known.device)
     for mod, view in enumerate(views):
-        length = candidates.squared_lengths(view) * measured[mod]
-        lengths[mod] = torch.where(measured[mod], length.div_(_usual(length)).clamp_(max=10), 1.0)
+        length = candidates.squared_lengths(view, out=lengths[mod]).mul_(measured[mod])
+        length.div_(_usual(length)).clamp_(max=10).masked_fill_(~measured[mod], 1.0)
     return Edges(known, candidates, own, measured & ~own, lengths)
 
 
@@ -116,21 +122,26 @@ def _usual(lengths: Tensor) -> Tensor:
     return sample[sample > 1e-3 * sample.mean()].median().nan_to_num(1.0)
 
 
-def feature_graph(weights: Weights, edges: Edges, mod: int) -> Tensor:
-    """A_m: the weight of each candidate edge."""
-    gate = torch.where(edges.new[mod], weights.opening, edges.own[mod])
-    exponent = weights.strength[mod]
-    for rate, length in zip(weights.metric[mod], edges.lengths, strict=True):
-        exponent = exponent - rate * length
-    return gate * exponent.clamp(min=-20).exp()
+def feature_graphs(weights: Weights, edges: Edges) -> Tensor:
+    """A_m for each modality: the weight of each candidate edge."""
+    graphs = torch.empty_like(edges.lengths)
+    for first in range(0, graphs.shape[1], step := at_a_time(graphs)):
+        part = slice(first, first + step)
+        exponent = weights.strength[:, None]
+        for rates, length in zip(weights.metric.T, edges.lengths[:, part], strict=True):
+            exponent = exponent - rates[:, None] * length
+        gate = edges.new[:, part] * weights.opening + edges.own[:, part]
+        graphs[:, part] = gate * exponent.clamp(min=-20).exp()
+    return graphs
 
 
 def forward(
     weights: Weights,
     tissue: Tissue,
-    edges: Edges,
+    candidates: Graph,
+    known: Tensor,
     h: list[Tensor],
-    graphs: list[Tensor],
+    graphs: Tensor,
     reach: float,
     *,
     visible: Tensor | None = None,
@@ -140,9 +151,9 @@ def forward(
     parts = []
     for x, present, graph, share in zip(h, tissue.present, graphs, weights.mixing.sigmoid(), strict=True):
         x = with_count(x, present if visible is None else present & visible)
-        spatial, similar = tissue.space.walk(x, reach), edges.candidates.average(graph, x)
-        parts.append(mean_of(share * spatial + (1 - share) * similar))
-    joined, moment = _fill(parts, edges.known, moment)
+        spatial, similar = tissue.space.walk(x, reach), candidates.average(graph, x)
+        parts.append(mean_of(similar.lerp(spatial, share)))
+    joined, moment = _fill(parts, known, moment)
     z = joined + torch.tanh(joined @ weights.hidden + weights.hidden_bias) @ weights.output
     return Encoded(z, parts, moment)
 
@@ -151,10 +162,10 @@ def _fill(parts: list[Tensor], known: Tensor, moment: Tensor | None) -> tuple[Te
     joined = torch.cat(parts, 1)
     widths = torch.tensor([part.shape[1] for part in parts], device=known.device)
     known = known.T.repeat_interleave(widths, dim=1)
-    moment = second_moment(joined, known) if moment is None else moment
+    moment = second_moment(spaced(joined, MANY), spaced(known, MANY)) if moment is None else moment
     return complete(joined, known, moment), moment
 
 
-def encode(factors: list[Factors], tissue: Tissue) -> list[Tensor]:
+def encode(factors: Sequence[Factors], tissue: Tissue) -> list[Tensor]:
     """H_m for each modality."""
     return [encoder(x) for encoder, x in zip(factors, tissue.inputs, strict=True)]

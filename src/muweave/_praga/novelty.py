@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from .._numerics.mixture import Mixture
-from .._numerics.rows import means_of, spaced
+from .._numerics.rows import MANY, means_of, spaced
 from .domains import Assigned, Domains
 
 _LEAST_VARIETY = 0.3
@@ -44,4 +44,4 @@ def _variety(z: Tensor, mixture: Mixture) -> float:
     fitted = (mixture.log_shares.exp() @ (mixture.means @ slopes.T).square()).sum() + (
         mixture.means * slopes
     ).sum()
-    return float((spaced(z, 20_000).double() @ slopes.T).var(0, correction=0).sum() / fitted.clamp(min=1e-12))
+    return float((spaced(z, MANY).double() @ slopes.T).var(0, correction=0).sum() / fitted.clamp(min=1e-12))

@@ -7,13 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._numerics.kmeans import kmeans
-from .._numerics.neighbors import nearest
-from .._numerics.rows import means_of, principal_directions
-from .tissue import with_constant
+from .._numerics.kmeans import kmeans, memberships
+from .._numerics.rows import means_of, principal_directions, with_constant
 
-SAMPLE = 2_000
-_OBSERVATIONS = (270, 2_000)
+_OBSERVATIONS = 400
 _DIMENSIONS = 6
 _MOST = 40
 
@@ -48,28 +45,21 @@ class Prior:
 
 def first_prototypes(z: Tensor, count: int, rng: np.random.Generator) -> Tensor:
     """Each row's prototype, by k-means."""
-    return nearest(z, kmeans(z, min(count, len(z)), 1, rng)[0][0], 1)[:, 0]
+    return memberships(z, kmeans(z, min(count, len(z)), 1, rng)[0])[0].argmax(0)
 
 
-def split_and_merge(z: Tensor, labels: Tensor, n_spots: int, rounds: int) -> Tensor:
-    """Relabel a sample of `n_spots` spots by turns of splitting, merging and reassigning.
+def split_and_merge(z: Tensor, labels: Tensor) -> Tensor:
+    """Relabel by one turn of splitting, merging and reassigning.
 
-    Averaged spots are not independent, and counting each as an observation would split without end. What
-    tells two domains apart lies along their border, so the evidence is made to grow as a border's length
-    does, with the root of the number of spots, between two limits.
+    Averaged spots are not independent, and counting each as an observation would split without end.
     """
-    worth = min(max(9 * math.sqrt(n_spots), _OBSERVATIONS[0]), _OBSERVATIONS[1], n_spots) / len(z)
+    worth = min(1, _OBSERVATIONS / len(z))
     z = (z - z.mean(0)).double()
     variances, axes = (part[..., :_DIMENSIONS] for part in principal_directions(z))
     z, variances = z @ axes, variances + 1e-9
     prior = Prior(0.1, z.shape[1] + 2, torch.diag(0.22 * (variances + variances.mean())))
     points = with_constant(z) * math.sqrt(worth)
-    for _ in range(rounds):
-        before = int(labels.max())
-        labels = _merge(points, _reassign(z, _split(z, points, _reassign(z, labels), prior)), prior)
-        if int(labels.max()) == before:
-            break
-    return labels
+    return _merge(points, _reassign(z, _split(z, points, _reassign(z, labels), prior)), prior)
 
 
 def _reassign(z: Tensor, labels: Tensor, steps: int = 4) -> Tensor:

@@ -10,7 +10,7 @@ class Settings:
     reach: float | None = None
     n_neighbors: int = 10
     n_prototypes: int = 10
-    epochs: int = 20
+    epochs: int = 10
     learn_graphs: bool = True
     reconstruction_weight: float = 1.0
     homogeneity_weight: float = 0.005

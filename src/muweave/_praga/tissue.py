@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
+from .._numerics.rows import with_constant
 from .graph import Graph
 
 
@@ -21,11 +21,6 @@ class Tissue:
         if seen.all():
             return self.space.walk(x, hops)
         return mean_of(self.space.walk(with_count(x, seen), hops))
-
-
-def with_constant(x: Tensor) -> Tensor:
-    """Add a column of ones."""
-    return torch.nn.functional.pad(x, (0, 1), value=1.0)
 
 
 def with_count(x: Tensor, seen: Tensor) -> Tensor:

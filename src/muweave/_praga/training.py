@@ -7,17 +7,17 @@ import torch
 from torch import Tensor
 from tqdm import trange
 
-from .._numerics.rows import means_of, spaced
+from .._numerics.rows import means_of
 from . import losses
-from .model import Weights, feature_graph, find_edges, forward
-from .prototypes import SAMPLE, first_prototypes, split_and_merge
+from .model import Weights, feature_graphs, find_edges, forward
+from .prototypes import first_prototypes, split_and_merge
 from .settings import Settings
 from .tissue import Tissue
 
 HISTORY = ("total", "reconstruction", "homogeneity", "prototype", "n_prototypes")
 _REFERENCE_MEMORY = 0.9  # the paper's α
 _RATE = 0.1
-_PHASE_IN = 10
+_PHASE_IN = 5
 _HIDDEN_SHARE = 0.6
 _SPLITS = 5  # epochs between rounds of splitting and merging
 
@@ -31,13 +31,13 @@ def train(
     otherwise a spot's own noise would choose its neighbours, and they would hand it back. So half of the
     spots find the edges, and those that are hidden come from the other half.
     """
-    device, mods, reach = tissue.present.device, range(len(h)), settings.reach
+    device, reach = tissue.present.device, settings.reach
     assert reach is not None
 
     def random_spots(share: float) -> Tensor:
         return torch.as_tensor(rng.random(tissue.space.n) < share, device=device)
 
-    weights = Weights.initial(len(mods), sum(x.shape[1] for x in h), rng, device)
+    weights = Weights.initial(len(h), sum(x.shape[1] for x in h), rng, device)
     if not settings.epochs:
         return weights, np.empty((0, len(HISTORY)))
     optimiser = _optimiser(weights, settings)
@@ -47,24 +47,23 @@ def train(
     reference = edges.own.float()
     for epoch in trange(settings.epochs, desc="Training", unit="epoch", delay=5, leave=False):
         weights.opening.fill_(settings.learn_graphs * min(1, (epoch + 1) / _PHASE_IN))
-        graphs = [feature_graph(weights, edges, mod) for mod in mods]
+        graphs = feature_graphs(weights, edges)
         hidden = half & random_spots(_HIDDEN_SHARE)
-        z = forward(weights, tissue, edges, h, graphs, reach, visible=~hidden).z
-        sample, stacked = spaced(z, SAMPLE), torch.stack(graphs)
+        z = forward(weights, tissue, edges.candidates, edges.known, h, graphs, reach, visible=~hidden).z
         if labels is None:
-            labels = first_prototypes(sample.detach(), settings.n_prototypes, rng)
+            labels = first_prototypes(z.detach(), settings.n_prototypes, rng)
         elif epoch % _SPLITS == 0:
-            labels = split_and_merge(sample.detach(), labels, tissue.space.n, rounds=1)
+            labels = split_and_merge(z.detach(), labels)
         terms = [
             losses.reconstruction(z, tissue, hidden),
-            losses.homogeneity(stacked, reference),
-            losses.prototype(sample, means_of(sample.detach(), labels)),
+            losses.homogeneity(graphs, reference),
+            losses.prototype(z, means_of(z.detach(), labels)),
         ]
         total = torch.stack([scale * term for scale, term in zip(scales, terms, strict=True)]).sum()
         optimiser.step(total, pace=0.5 + 0.5 * math.cos(math.pi * epoch / settings.epochs))
         with torch.no_grad():
             weights.metric.clamp_(min=0)
-            reference.lerp_(stacked, 1 - _REFERENCE_MEMORY)
+            reference.lerp_(graphs, 1 - _REFERENCE_MEMORY)
             history.append(torch.stack([total, *terms, labels.max() + 1.0]).tolist())
     optimiser.release()
     return weights, np.array(history)

@@ -1,6 +1,7 @@
 """Tissue domains in spatial multi-omics."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from .._checks import Seed, fits_in_memory, flag, number, whole
 from .._data import Data, Dataset, editable, store
@@ -24,6 +25,7 @@ def praga(
     connectivity_key: str | None = None,
     reach: float | None = None,
     n_neighbors: int = Settings.n_neighbors,
+    transformer: Any = None,
     n_prototypes: int = Settings.n_prototypes,
     epochs: int = Settings.epochs,
     learn_graphs: bool = True,
@@ -73,6 +75,10 @@ def praga(
         data. Lower it for finer structures and raise it for smoother domains. The paper's is 1.
     n_neighbors
         The number of neighbours in each modality's starting graph.
+    transformer
+        Another search for those neighbours, as in :func:`scanpy.pp.neighbors`: `"pynndescent"`, `"sklearn"`
+        for an exact one, or an instance of a scikit-learn neighbours transformer, whose own `n_neighbors`
+        then counts. The default is exact up to 5,000 spots and approximate beyond, and is the fastest.
     n_prototypes
         The number of prototypes before they split and merge.
     epochs
@@ -122,7 +128,7 @@ def praga(
     require_key(dataset, key_added)
     settings = Settings(
         reach=None if reach is None else number("reach", reach, 0.1, 50),
-        n_neighbors=whole("n_neighbors", n_neighbors, 1, 200),
+        n_neighbors=whole("n_neighbors", getattr(transformer, "n_neighbors", None) or n_neighbors, 1, 200),
         n_prototypes=whole("n_prototypes", n_prototypes, 1, 100),
         epochs=whole("epochs", epochs, 0),
         learn_graphs=flag("learn_graphs", learn_graphs),
@@ -135,7 +141,9 @@ def praga(
         dataset.groups(batch_key)
     space = {"spatial_key": spatial_key, "library_key": library_key, "connectivity_key": connectivity_key}
     params = {**space, "n_domains": n_domains, "use_rep": use_rep, "batch_key": batch_key}
-    store(dataset, PragaFit.train(dataset, key_added, settings, params, device, rng))
+    if transformer is not None:
+        params["transformer"] = transformer if isinstance(transformer, str) else type(transformer).__name__
+    store(dataset, PragaFit.train(dataset, key_added, settings, params, device, rng, transformer))
     return dataset.whole if copy else None
 
 
