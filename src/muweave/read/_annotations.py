@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .._checks import File, existing
 from .._data.frames import saveable
@@ -97,17 +98,13 @@ class Annotations:
         """Numbers as numbers, and missing values as NaN. Outside a clinical table, 'unknown' is a label."""
         columns = {}
         for name, text in self.text.items():
-            words = drop_markers(text) if clinical else text.where(~text.isin(["", "NA", "NaN", "nan"]))
-            if find_column([name], _IDENTIFIERS):
-                columns[name] = words
-            elif (numbers := self.numbers(name)) is None:
-                columns[name] = one_spelling(words)
-            elif np.isnan(numbers).all() or text.str.lower().isin(["true", "false"]).any():
-                columns[name] = words
-            elif text.str.match(r"0\d+$").any() and simplified(name) not in SURVIVAL_NAMES:
-                columns[name] = words  # a code such as 007
-            else:
+            is_name = bool(find_column([name], _IDENTIFIERS))
+            numbers = None if is_name else self.numbers(name)
+            if numbers is not None and not np.isnan(numbers).all() and not _is_coded(name, text):
                 columns[name] = pd.Series(numbers, text.index)
+            else:
+                words = drop_markers(text) if clinical else text.where(~text.isin(["", "NA", "NaN", "nan"]))
+                columns[name] = one_spelling(words) if numbers is None and not is_name else words
         return pd.DataFrame(columns)
 
     def describe(self, names: pd.Series) -> pd.DataFrame:
@@ -167,6 +164,15 @@ class Annotations:
         case, day = (column for _, column in sheet.columns(names).items())
         last = parse_time(day).groupby(describe(case)["patient"].to_numpy()).max()
         return with_last_contact(outcome, last)
+
+
+def _is_coded(name: str, text: pd.Series) -> bool:
+    """Whether cells that pass for numbers are true and false, or codes such as 007."""
+    pattern = "^(true|false)$" if simplified(name) in SURVIVAL_NAMES else r"^(true|false|0\d+)$"
+    return (
+        pc.match_substring_regex(pa.array(text.to_numpy(), pa.string()), pattern, ignore_case=True).true_count
+        > 0
+    )
 
 
 def _is_values(header: list[str]) -> bool:

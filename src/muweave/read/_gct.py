@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +60,7 @@ def read_gct(path: Path, decimal: str | None) -> Matrix:
 def gct_samples(path: Path, decimal: str | None) -> tuple[Sheet, pd.DataFrame]:
     """The annotations of the samples, as text, with their names in the first column."""
     sheet, _, n_columns, n_rows = _layout(path, decimal)
-    rows = [sheet.header, *islice(sheet.rows(pad=True), n_rows)]
+    rows = [sheet.header, *sheet.first_rows(n_rows)]
     cells = [[cell.strip() for cell in row[n_columns + 1 :]] for row in rows]
     text = pd.DataFrame(cells, ["id", *(row[0].strip() for row in rows[1:])], dtype=object).T
     return sheet, text.mask(text.isin(_MISSING), "")

@@ -29,7 +29,9 @@ def text_index(names: Iterable[object]) -> pd.Index:
 
 def summaries(names: pd.Index | pd.Series, source: str) -> np.ndarray:
     """Which names stand for a total or an average, and not for a sample or a feature."""
-    found = np.array([name.lower().rstrip(":") in _SUMMARIES for name in names], dtype=bool)
+    found = np.asarray(
+        names.isin([name for name in names.unique() if name.lower().rstrip(":") in _SUMMARIES])
+    )
     if found.any():
         logger.info("%s: dropped the summaries %s.", source, some(names[found]))
     return found

@@ -37,18 +37,17 @@ def read_seg(path: Path, decimal: str | None) -> AnnData:
     measured = np.bincount(row, end - start)
     altered = np.bincount(row, (end - start) * (np.abs(value) >= _ALTERED))
     fraction = altered / np.where(measured > 0, measured, np.nan)
-    parts, bins = [np.empty((len(samples), 0))], []
-    for chromosome in sorted(
-        set(segments["chromosome"]), key=lambda name: (not name.isdigit(), name.zfill(2))
-    ):
-        on = (segments["chromosome"] == chromosome).to_numpy()
+    parts, bins = [np.empty((len(samples), 0), np.float32)], []
+    rows_of = segments.groupby("chromosome").indices
+    for chromosome in sorted(rows_of, key=lambda name: (not name.isdigit(), name.zfill(2))):
+        on = rows_of[chromosome]
         means = _bin_means(row[on], np.maximum(start[on] - 1, 0), end[on], value[on], len(samples))
         covered = np.flatnonzero(~np.isnan(means).all(axis=0))
-        parts.append(means[:, covered])
+        parts.append(means.astype(np.float32)[:, covered])
         bins += [(f"chr{chromosome}", at * _BIN + 1, (at + 1) * _BIN) for at in covered]
     names = text_index(f"{chromosome}:{first // 10**6}-{last // 10**6}Mb" for chromosome, first, last in bins)
     return AnnData(
-        np.hstack(parts).astype(np.float32),
+        np.hstack(parts),
         obs=pd.DataFrame({"fraction_genome_altered": fraction}, text_index(samples)),
         var=pd.DataFrame(bins, names, ["chromosome", "start", "end"]),
         uns={"reading": {"kind": "continuous", "scale": "log", "log_base": 2.0}},
@@ -92,7 +91,8 @@ def _segments(sheet: Sheet) -> pd.DataFrame:
     )
     if is_text.any():
         raise ValueError(f"{mean!r} in {source} holds {some(text[mean][is_text])}. Write a number, or NA.")
-    names = text[chromosome].str.upper().str.removeprefix("CHR").replace(_NUMBERED)
+    plain = {name: name.upper().removeprefix("CHR") for name in text[chromosome].unique()}
+    names = text[chromosome].map({name: _NUMBERED.get(own, own) for name, own in plain.items()})
     segments = pd.DataFrame({"sample": text[sample], "chromosome": names, "start": start, "end": end})
     segments = segments.assign(value=value)[np.isfinite(value)]
     logger.info("%s: %d of %d segments have a value in %r.", source, len(segments), len(text), mean)

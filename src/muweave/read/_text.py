@@ -1,7 +1,7 @@
 """Text tables: opening them, and cutting their rows into cells."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
@@ -76,10 +76,10 @@ class Sheet:
         """Floats, with NaN where missing, and a mask of the cells that hold text."""
         return to_numbers(cells, self.sep, self.decimal, repr(self.path.name))
 
-    def blocks(self) -> Iterator[pa.Array]:
-        """The cells below the header, row after row, in blocks of whole rows."""
+    def blocks(self, least: int | None = None) -> Iterator[pa.Array]:
+        """The cells below the header, in blocks of whole rows. A row of `least` cells is filled up."""
         with open_text(self.path) as stream:
-            rows = self._lines_or_rows(self._body(stream))
+            rows = self._lines_or_rows(self._body(stream), len(self.header) if least is None else least)
             while block := list(islice(rows, max(20, _BLOCK // len(self.header)))):
                 parts = [
                     pc.split_pattern(pa.array(list(same), pa.string()), self.sep).values
@@ -89,7 +89,7 @@ class Sheet:
                 ]
                 yield parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
 
-    def _lines_or_rows(self, lines: Iterator[str]) -> Iterator[str | Row]:
+    def _lines_or_rows(self, lines: Iterator[str], least: int) -> Iterator[str | Row]:
         """Each row; but a line that only needs cutting stays whole, since Arrow cuts it far faster."""
         sep, quoted_name = self.sep, re.compile(rf'"([^"{self.sep}]*)"(?=[{self.sep}])')
         for line in lines:
@@ -100,33 +100,44 @@ class Sheet:
             if is_plain and f"{sep} " not in text and text[0] != " " and text.strip(f"{sep} \t\x1a"):
                 yield text
             else:
-                yield from islice(self._rows(chain([line], lines), pad=False), 1)
+                yield from islice(self._rows(chain([line], lines), least), 1)
 
     def frame(self) -> pd.DataFrame:
         """The whole table, as text; rows may leave out their last cells."""
-        table = _as_frame(self.rows(pad=True), self.header)
+        table = self._cells(range(len(self.header)), 0)
         return table.loc[:, (table.columns != "") | (table != "").any().to_numpy()]
 
     def columns(self, names: Sequence[str], required: Sequence[str] = ()) -> pd.DataFrame:
         """Some columns of a long table, as text. No row may end before the `required` ones, or else all."""
         places = [self.header.index(name) for name in names]
         least = max(map(self.header.index, required or names)) + 1
-        rows = self.rows(pad=True, least=least)
-        return _as_frame((map(row.__getitem__, places) for row in rows), names)
+        return self._cells(places, least)
 
-    def rows(self, *, pad: bool, least: int = 0) -> Iterator[Row]:
-        """The rows below the header, as wide as it. With `pad`, a row of `least` cells is filled up."""
+    def _cells(self, places: Sequence[int], least: int) -> pd.DataFrame:
+        """The stripped cells of the columns at these places."""
+        parts = [np.empty(0, object)]
+        for cells in self.blocks(least):
+            wanted = np.add.outer(np.arange(0, len(cells), len(self.header)), places).ravel()
+            coded = cells.take(wanted).dictionary_encode()  # so that a word that recurs is one object
+            words = pc.utf8_trim_whitespace(coded.dictionary).to_numpy(zero_copy_only=False)
+            parts.append(words[coded.indices.to_numpy()])
+        names = pd.Index([self.header[place] for place in places], dtype=object)
+        return pd.DataFrame(np.concatenate(parts).reshape(-1, len(names)), columns=names, dtype=object)
+
+    def first_rows(self, count: int) -> list[Row]:
+        """Some rows below the header, filled up to its width."""
         with open_text(self.path) as stream:
-            yield from self._rows(self._body(stream), pad=pad, least=least)
+            return list(islice(self._rows(self._body(stream), 0), count))
 
-    def _rows(self, lines: Iterator[str], *, pad: bool, least: int = 0) -> Iterator[Row]:
+    def _rows(self, lines: Iterator[str], least: int) -> Iterator[Row]:
+        """Rows that are as wide as the header."""
         width = len(self.header)
         for row, _ in split(lines, self.sep, self.path):
             if len(row) == width:
                 yield row
             elif len(row) == 1 and width > 2:
                 warn(f"Skipped the line {row[0][:60]!r} of {self.path.name!r}, which holds no values.")
-            elif "".join(row[width:]).strip() or len(row) < (least if pad else width):
+            elif "".join(row[width:]).strip() or len(row) < least:
                 raise ValueError(
                     f"The row {row[0][:60]!r} of {self.path.name!r} has {len(row)} cells, and the header "
                     f"has {width}. Check that the file is complete, and quote any cell that holds "
@@ -146,12 +157,6 @@ class Sheet:
                     continue
             if [line] != header:
                 yield line
-
-
-def _as_frame(rows: Iterable[Iterable[str]], names: Sequence[str]) -> pd.DataFrame:
-    """Stripped cells. One flat array is several times faster to build than a list for each row."""
-    cells = np.fromiter(map(str.strip, chain.from_iterable(rows)), object).reshape(-1, len(names))
-    return pd.DataFrame(cells, columns=pd.Index(names, dtype=object), dtype=object)
 
 
 def first_lines(path: Path, skip: int = 0) -> list[str]:
