@@ -11,6 +11,7 @@ from scipy import stats
 
 import muweave as mw
 from muweave._data import build_mudata
+from muweave._stats.exact import fisher
 
 NUMBERS = ["mean", "mean_reference", "log2fc", "effect_size", "statistic", "pvalue", "fdr"]
 
@@ -444,3 +445,13 @@ def test_results_survive_a_file_and_new_markers_remove_old_enrichment(cohort, tm
     mw.pl.enrichment(read, "truth")
     markers(read, reference="A")
     assert "truth_enrich" not in read.uns
+
+
+@pytest.mark.parametrize("n", [2, 30, 200_000])
+def test_the_exact_test_is_that_of_scipy_at_any_size(n):
+    rng = np.random.default_rng(0)
+    hits, drawn = rng.integers(n + 1, size=(2, 12))
+    k = rng.hypergeometric(hits, n - hits, drawn)
+    found = fisher([1.0 * k[None], 1.0 * (hits - k)[None]], [drawn, n - drawn], np.ones(1))["pvalue"]
+    tables = np.array([[k, drawn - k], [hits - k, n - hits - drawn + k]]).T
+    assert_allclose(found, [stats.fisher_exact(table).pvalue for table in tables], rtol=1e-6)

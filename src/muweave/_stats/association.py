@@ -6,12 +6,14 @@ from itertools import repeat
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from scipy.special import chdtrc
 from scipy.stats import random_table, rankdata
 
 from .permutation import FEWEST_EXPECTED, affordable, estimate
 
 _BATCH = 30_000
+_SIDE = 16
 
 
 @dataclass(frozen=True)
@@ -74,11 +76,17 @@ def _kruskal_wallis(group: np.ndarray, values: np.ndarray) -> Association:
     ranks = rankdata(values)
     ranks = (ranks - ranks.mean()) / ranks.std(ddof=1)
     sizes = np.bincount(group)
-    starts, ordered = np.cumsum(sizes) - sizes, np.sort(ranks)
+    ordered = np.sort(ranks)
 
     def draw(rng: np.random.Generator) -> np.ndarray:
-        shuffled = rng.permuted(np.tile(ordered, (_batch_size(len(ranks)), 1)), axis=1)
-        return (np.add.reduceat(shuffled, starts, axis=1) ** 2 / sizes).sum(axis=1)
+        # Crossing two sets of shuffles gives permutations of which any two are independent, for few shuffles.
+        shuffled = rng.permuted(np.tile(ordered, (_SIDE, 1)), axis=1).T.copy()
+        groups = rng.permuted(np.tile(np.sort(group), (_SIDE, 1)), axis=1)
+        ones, rows = np.ones(len(group)), np.arange(len(group) + 1)
+        sums = np.array(
+            [sp.csc_array((ones, own, rows), (len(sizes), len(group))) @ shuffled for own in groups]
+        )
+        return (sums**2 / sizes[:, None]).sum(axis=1).ravel()
 
     observed = float((np.bincount(group, ranks) ** 2 / sizes).sum())
     # Mostly tied values, as of a rare event, are a table in effect.

@@ -106,25 +106,24 @@ def _is_marker(value: object) -> bool:
 
 
 def _recode(values: pd.Series, table: dict, dtype: type) -> pd.Series:
-    return pd.Series(
-        [table.get(value, np.nan) for value in values.tolist()], values.index, dtype, values.name
-    )
+    codes, levels = pd.factorize(values)
+    new: np.ndarray = np.fromiter((*(table.get(level, np.nan) for level in levels), np.nan), dtype)
+    return pd.Series(new[codes], values.index, dtype, values.name)
 
 
 def drop_markers(column: pd.Series) -> pd.Series:
     """The column with NaN for "[Not Available]", "'--" and their kin. Text comes back stripped."""
     if column.dtype.kind in "biufmM":
         return column
-    values = column.astype(object)
     clean = {
         value: np.nan if _is_marker(value) else value.strip() if isinstance(value, str) else value
-        for value in values.dropna().unique()
+        for value in column.dropna().unique()
     }
     if "+" in clean.values():  # then "-" means negative
         clean |= {value: "-" for value in clean if str(value).strip() == "-"}
     if _REGIONS & set(clean.values()) and "NA" in clean:  # then it is North America
         clean["NA"] = "NA"
-    return _recode(values, clean, object)
+    return _recode(column, clean, object)
 
 
 def group_names(column: pd.Series) -> pd.Series:
@@ -145,9 +144,15 @@ def as_numbers(column: pd.Series) -> pd.Series | None:
     """The column as floats, or None if it holds text that is neither a number nor a missing-value marker."""
     if column.dtype.kind in "mM":
         return None
-    values = drop_markers(column)
-    numbers = pd.to_numeric(values, errors="coerce").astype("float64")
-    return None if (numbers.isna() & values.notna()).any() else numbers
+    if column.dtype.kind in "biuf":
+        return column.astype("float64")
+    codes, levels = pd.factorize(drop_markers(column))
+    numbers = pd.to_numeric(pd.Series(levels), errors="coerce").to_numpy("float64")
+    return (
+        None
+        if np.isnan(numbers).any()
+        else pd.Series(np.append(numbers, np.nan)[codes], column.index, name=column.name)
+    )
 
 
 def one_spelling(column: pd.Series) -> pd.Series:

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.special import gammaln, ndtri
-from scipy.stats import hypergeom
 
 from .._blocks import Block, entries
 from .differential import by_group
+
+_TERMS = 16  # of a tail that are added at a time
 
 
 def level_sums(blocks: Iterable[Block], group: np.ndarray, n_groups: int, levels: np.ndarray) -> np.ndarray:
@@ -51,4 +52,22 @@ def _two_sided(k: np.ndarray, n: np.ndarray, hits: np.ndarray, drawn: np.ndarray
         middle = np.ceil((low + high) / 2)
         beyond = (middle == high) | (unlikeliness(middle) >= limit)
         low, high = np.where(beyond, low, middle), np.where(beyond, middle, high)
-    return np.fmin(hypergeom.cdf(k, n, hits, drawn) + hypergeom.sf(high - 1, n, hits, drawn), 1)
+    return np.fmin(_lower_tail(k, n, hits, drawn) + _lower_tail(drawn - high, n, n - hits, drawn), 1)
+
+
+def _lower_tail(k: np.ndarray, n: np.ndarray, hits: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+    """The hypergeometric chance of at most `k`, for `k` up to the mode. SciPy's takes longer as `n` grows."""
+    cells = np.stack([k, n - hits - drawn + k, hits - k, drawn - k])
+    total, rows = np.zeros(len(k)), np.flatnonzero(cells.min(axis=0) >= 0)
+    margins = gammaln(np.stack([hits, n - hits, drawn, n - drawn]) + 1).sum(axis=0) - gammaln(n + 1)
+    term = np.exp(margins[rows] - gammaln(cells[:, rows] + 1).sum(axis=0))
+    while len(rows):
+        a, d, b, c = cells[:, rows]
+        steps = np.arange(_TERMS)[:, None]
+        terms = term * np.cumprod(
+            np.maximum(a - steps, 0) * (d - steps) / ((b + steps + 1) * (c + steps + 1)), axis=0
+        )
+        total[rows] += term + terms[:-1].sum(axis=0)
+        cells[:, rows] += _TERMS * np.array([[-1], [-1], [1], [1]])
+        rows, term = rows[going := terms[-1] > 1e-13 * total[rows]], terms[-1][going]
+    return total
