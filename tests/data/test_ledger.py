@@ -91,7 +91,7 @@ def test_figures_use_a_stored_p_value_only_while_it_holds(cohort, column, plot):
     mw.tl.survival(cohort, "truth", n_permutations=99)
     mw.tl.clinical(cohort, "truth", variables="age", n_permutations=99)
     cohort.uns["truth_survival"] |= {"pvalue": 0.77, "is_bound": False}
-    cohort.uns["truth_clinical"]["pvalue_adj"] = 0.77
+    cohort.uns["truth_clinical"][["pvalue_adj", "is_bound"]] = 0.77, False
 
     def shows_it():
         return any("0.77" in text.get_text() for text in plot(cohort, "truth").texts)

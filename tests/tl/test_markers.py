@@ -229,6 +229,15 @@ def test_scaling_by_scanpy_is_undone_for_tests_and_figures(zero_center):
     assert_allclose(*dots)
 
 
+@pytest.mark.parametrize("prepare", [scaled_by_scanpy, scaled_by_hand])
+def test_a_scaled_panel_of_unrelated_genes_is_no_embedding(prepare):
+    rng = np.random.default_rng(0)
+    rates = rng.lognormal(-1, 1, 120) * np.repeat([0.3, 1], 200)[:, None]
+    rates[:200, 0] = 1.5
+    prepare(adata := spots(rng.poisson(rates).astype(float), 200))
+    assert markers(adata).query("group == 'few' and fdr < 0.05")["feature"].tolist() == ["0"]
+
+
 def test_residuals_without_their_counts_are_refused_and_a_change_of_raw_is_noticed():
     regressed_with_raw(adata := thinned_half())
     markers(adata)

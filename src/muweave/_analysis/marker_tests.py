@@ -62,7 +62,7 @@ def _was_binarised(values: Values) -> bool:
     """Whether values are 0 and 1, or were before TF-IDF: then they follow the number that a row detects."""
     summary = values.table.summary
     if summary.minimum < 0 or summary.whole or summary.density > _DENSE:
-        return summary.minimum >= 0 and summary.whole and summary.maximum <= 1
+        return summary.minimum >= 0 and summary.whole and summary.maximum <= 1 < summary.totals.max()
     x = values.table.probe(100)
     x = x[np.argsort((x > 0).sum(axis=1), kind="stable")][:, np.argsort((x > 0).sum(axis=0))[-20:]]
     steps = np.concatenate([np.diff(own[own > 0]) for own in x.T])

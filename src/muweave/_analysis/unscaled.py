@@ -26,9 +26,14 @@ _ROUNDING = 1e-3
 
 def depends_on_depth(values: Values) -> bool:
     """Whether these may be genes or peaks of spots, in whatever form."""
+    return _is_sequenced(values) and values.reading.scale not in ("embedding", "beta", "discrete")
+
+
+def _is_sequenced(values: Values) -> bool:
     reading, many = values.reading, len(values.table.var_names) >= _FEWEST_FEATURES
-    sequenced = reading.kind in ("rna", "chromatin") or (reading.kind == "continuous" and many)
-    return not reading.bulk and sequenced and reading.scale not in ("embedding", "beta", "discrete")
+    return not reading.bulk and (
+        reading.kind in ("rna", "chromatin") or (reading.kind == "continuous" and many)
+    )
 
 
 def unscaled_values(dataset: Dataset, mod: Modality, layer: str | None) -> Values:
@@ -46,7 +51,8 @@ def _of_spots(mod: Modality, layer: str | None = None) -> Values:
 
 
 def _unscaled(mod: Modality, values: Values, layer: str | None) -> Values:
-    scaled = not values.reading.bulk and values.reading.scale in ("z-scores", "continuous")
+    # A scaled panel of genes that hardly correlate passes for an embedding.
+    scaled = not values.reading.bulk and values.reading.scale in ("z-scores", "continuous", "embedding")
     if not (scaled or depends_on_depth(values)) or values.has_counts:
         return values
     if layer is None and _COUNTS in mod.adata.layers:
@@ -59,10 +65,10 @@ def _unscaled(mod: Modality, values: Values, layer: str | None) -> Values:
         return found
     if (x := _undone(mod.adata.var, values.table)) is not None:
         found = _instead(mod, x)
-        if found.has_counts or (depends_on_depth(values) and found.table.summary.density < 1):
+        if found.has_counts or (_is_sequenced(values) and found.table.summary.density < 1):
             logger.info("%s: using the values as they were before they were scaled.", mod.name)
             return found
-    if depends_on_depth(values) and (x := _above_floor(values.table)) is not None:
+    if _is_sequenced(values) and (x := _above_floor(values.table)) is not None:
         logger.info("%s: the values are scaled, so each feature's least is taken as 0.", mod.name)
         return _instead(mod, x, scale="continuous")
     return values
@@ -70,7 +76,8 @@ def _unscaled(mod: Modality, values: Values, layer: str | None) -> Values:
 
 def require_known_depth(mod: Modality, values: Values) -> None:
     """Refuse residuals of counts. Their zeros have become a function of depth, which no test can undo."""
-    if values.table.summary.minimum >= 0 or not depends_on_depth(values):
+    are_genes = depends_on_depth(values) or (_is_sequenced(values) and "std" in mod.adata.var)
+    if values.table.summary.minimum >= 0 or not are_genes:
         return
     if mod.adata.obs.columns.isin(_DEPTHS).any() or np.mean(values.table.probe(100) < 0) > _MOSTLY:
         raise ValueError(
