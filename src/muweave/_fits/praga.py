@@ -58,8 +58,9 @@ class PragaFit(Fit):
         require_usable(sample, names)
         n_domains = check_n_domains(params["n_domains"], len(spots))
         with kernel.plain_torch():
-            model, settings, embedded, history = kernel.fit(sample, names, settings, place, generator, search)
+            trained = kernel.fit(sample, names, settings, place, generator)
             del sample
+            (model, embedded), settings = trained.embed(search), trained.settings
             domains, assigned = kernel.find_domains(embedded.z, n_domains, model.scales, seed)
         if not model.scales.has_signal and (n_domains is None or len(spots) >= _ENOUGH_TO_TELL):
             outcome = "there is one domain" if n_domains is None else "the domains mean nothing"
@@ -75,7 +76,7 @@ class PragaFit(Fit):
             key,
             SETTINGS.dump(settings) | params | used,
             found,
-            history=pd.DataFrame(history, columns=list(kernel.HISTORY)).astype({"n_prototypes": int}),
+            history=pd.DataFrame(trained.history, columns=list(kernel.HISTORY)).astype({"n_prototypes": int}),
             sources=SOURCES.dump(sources),
             model=MODEL.dump(model),
             domains=DOMAINS.dump(domains),

@@ -85,9 +85,9 @@ def _nearest(queries: Tensor, keys: Tensor, k: int) -> Tensor:
 
 def _leaves(points: Tensor, depth: int) -> Tensor:
     """Leaves x rows, by halving each node across its longest axis `depth` times."""
-    rows = torch.arange(len(points), device=points.device)[None]
+    rows, moved = torch.arange(len(points), device=points.device)[None], torch.empty_like(points)
     for _ in range(depth):
-        inside = points.index_select(0, rows.flatten()).view(*rows.shape, -1)
+        inside = torch.index_select(points, 0, rows.flatten(), out=moved).view(*rows.shape, -1)
         sample = inside[:, :: rows.shape[1] // 32]
         sample = sample - sample.mean(1, keepdim=True)
         axis = sample[:, :1]

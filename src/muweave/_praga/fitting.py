@@ -58,18 +58,31 @@ class Embedded:
     shares: Tensor
 
 
-def fit(
-    sample: Sample,
-    names: list[str],
-    settings: Settings,
-    device: torch.device,
-    rng: np.random.Generator,
-    search: Search = neighbor_table,
-) -> tuple[Model, Settings, Embedded, np.ndarray]:
-    """Train on tiles of the tissue, or on all of a small one, and embed it all, with the edges of `search`.
+@dataclass(frozen=True)
+class Trained:
+    """A model that has yet to embed its own tissue. It holds no wide matrix, so the sample can be let go."""
 
-    Also returns the settings with the reach that was chosen, and the history.
-    """
+    model: Model
+    settings: Settings  # with the reach that was chosen
+    history: np.ndarray
+    encoded: Tissue
+    targets: list[Tensor]  # some rows of each modality's features, for its decoder
+    types: bool
+
+    def embed(self, search: Search = neighbor_table) -> tuple[Model, Embedded]:
+        """The whole model, and the tissue under it, with the edges that `search` finds."""
+        model, embedded = _embed(self.model, self.settings, self.encoded, [], search, compress=self.types)
+        mods = dict(model.mods)
+        for name, present, target in zip(mods, self.encoded.present, self.targets, strict=True):
+            source = embedded.z[spaced(present.nonzero()[:, 0], MANY)]
+            mods[name] = replace(mods[name], decoder=decoder(with_constant(source), target))
+        return replace(model, mods=mods), embedded
+
+
+def fit(
+    sample: Sample, names: list[str], settings: Settings, device: torch.device, rng: np.random.Generator
+) -> Trained:
+    """Train on tiles of the tissue, or on all of a small one."""
     scalers, tissue = fit_inputs(sample, device)
     rows = tiles(sample.coordinates, sample.sections, sample.present, _TRAINING_SPOTS)
     encoders, signals = zip(*(encoder_of(tissue, *each) for each in enumerate(sample.depths)), strict=True)
@@ -81,16 +94,12 @@ def fit(
         types=all(map(is_categorical, sample.features)),
     )
     reach = settings.reach or max(choose_reach(tissue, h), platform.least_reach)
-    settings, tissue = replace(settings, reach=reach), replace(tissue, inputs=h)  # this frees the wide inputs
+    settings = replace(settings, reach=reach)
     weights, history = train(part, encode(encoders, part), settings, rng)
     scales = Scales.of(reach, platform, has_signal=any(signals))
     model = Model(dict(zip(names, branches, strict=True)), weights, scales)
-    model, embedded = _embed(model, settings, tissue, [], search, compress=platform.types)
-    for mod, features in enumerate(sample.features):
-        source = embedded.z[spaced(tissue.present[mod].nonzero()[:, 0], MANY)]
-        target = spaced(torch.from_numpy(features), MANY).to(device)
-        branches[mod] = replace(branches[mod], decoder=decoder(with_constant(source), target))
-    return replace(model, mods=dict(zip(names, branches, strict=True))), settings, embedded, history
+    targets = [spaced(torch.from_numpy(features), MANY).to(device) for features in sample.features]
+    return Trained(model, settings, history, replace(tissue, inputs=h), targets, platform.types)
 
 
 @torch.no_grad()

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._features.pca import principal_axes
 from .._features.scaling import fences
-from .._numerics.rows import MANY, principal_directions, spaced
+from .._numerics.rows import MANY, at_a_time, principal_directions, spaced
 from .batches import Alignment, align
 from .graph import Graph
 from .space import members_of
@@ -54,12 +54,11 @@ def fit_inputs(sample: Sample, device: torch.device) -> tuple[list[Scaler], Tiss
         limits, mean, axes = (torch.from_numpy(part).to(device) for part in _basis(features))
         x, averages, batches = _components(sample, tissue, mod, limits, mean, axes)
         alignment = align(averages, batches, fixed=is_categorical(features))
-        del averages
-        x -= alignment.shifts.index_select(0, batches)
+        x -= torch.index_select(alignment.shifts, 0, batches, out=averages)
         variances, rotation = principal_directions(x)
         whitening = (rotation / (variances + _SOFTNESS * variances.mean()).sqrt()).float()
         scalers.append(Scaler(limits, mean, axes, alignment, whitening))
-        tissue.inputs.append(placed(x @ whitening, tissue.present[mod]))
+        tissue.inputs.append(placed(torch.mm(x, whitening, out=averages), tissue.present[mod]))
         richness.append(min(_RICH, float(torch.special.entr(variances / variances.sum()).sum().exp())))
     # A few smooth features, such as the colours of a stain, would otherwise count as much as a transcriptome.
     for scaler, x, own in zip(scalers, tissue.inputs, richness, strict=True):
@@ -116,7 +115,9 @@ def _components(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """For the spots that have the modality: components, their spatial averages, and batches numbered anew."""
     present, device = tissue.present[mod], axes.device
-    x = torch.from_numpy(sample.features[mod]).to(device).clamp(*limits).sub_(mean) @ axes
+    x = axes.new_empty(len(features := torch.from_numpy(sample.features[mod])), axes.shape[1])
+    for block, out in zip(features.split(step := 1 + at_a_time(x) // len(axes)), x.split(step), strict=True):
+        torch.mm(block.to(device).clamp(*limits).sub_(mean), axes, out=out)
     batches = np.unique(sample.batches[sample.present[mod]], return_inverse=True)[1]
     averages = tissue.smooth(placed(x, present), present, _HOPS)
     return x, averages if present.all() else averages[present], torch.from_numpy(batches).to(device)

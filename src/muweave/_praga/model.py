@@ -33,7 +33,7 @@ class Weights:
 
     mixing: Tensor  # for each modality, the logit of wS; wF = 1 - wS
     metric: Tensor  # modalities x modalities: how fast an edge's weight falls with its length in each
-    opening: Tensor  # how far the edges that a kNN graph lacks have been phased in, from 0 to 1
+    opening: Tensor  # the gate of the edges that a kNN graph lacks, from 0 to 1
     strength: Tensor  # for each modality, the log weight of an edge of length 0, relative to a self loop
     hidden: Tensor
     hidden_bias: Tensor

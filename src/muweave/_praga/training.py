@@ -17,7 +17,6 @@ from .tissue import Tissue
 HISTORY = ("total", "reconstruction", "homogeneity", "prototype", "n_prototypes")
 _REFERENCE_MEMORY = 0.9  # the paper's α
 _RATE = 0.1
-_PHASE_IN = 5
 _HIDDEN_SHARE = 0.6
 _SPLITS = 5  # epochs between rounds of splitting and merging
 
@@ -40,13 +39,13 @@ def train(
     weights = Weights.initial(len(h), sum(x.shape[1] for x in h), rng, device)
     if not settings.epochs:
         return weights, np.empty((0, len(HISTORY)))
+    weights.opening.fill_(settings.learn_graphs)
     optimiser = _optimiser(weights, settings)
     scales = [settings.reconstruction_weight, settings.homogeneity_weight, settings.prototype_weight]
     history, labels, half = [], None, random_spots(0.5)
     edges = find_edges(tissue, h, reach, settings.n_neighbors, visible=~half)
     reference = edges.own.float()
     for epoch in trange(settings.epochs, desc="Training", unit="epoch", delay=5, leave=False):
-        weights.opening.fill_(settings.learn_graphs * min(1, (epoch + 1) / _PHASE_IN))
         graphs = feature_graphs(weights, edges)
         hidden = half & random_spots(_HIDDEN_SHARE)
         z = forward(weights, tissue, edges.candidates, edges.known, h, graphs, reach, visible=~hidden).z
