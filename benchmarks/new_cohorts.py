@@ -20,6 +20,7 @@ def _biased(x):
 MOVES = {
     "2x + 5": lambda x: 2 * x + 5,
     "compressed, over a floor": lambda x: np.log2(2 ** (0.6 * x.clip(max=25)) + 8),
+    "half a standard deviation up": lambda x: x + np.median(x.std(axis=0)) / 2,
     "a bias for each gene": _biased,
 }
 
@@ -50,14 +51,15 @@ def _halves(adata):
 
 
 def _kept(new, reference, move, **options):
-    """The share who keep their label once moved, or NaN if they are refused."""
+    """The shares who keep their label once moved, and who get none."""
     moved = new.copy()
     moved.X = move(moved.X)
     try:
         mw.tl.ingest(moved, reference, **options)
     except ValueError:
-        return np.nan
-    return (moved.obs["mbslc"].astype(str) == new.obs["mbslc"].astype(str)).mean()
+        return 0, 1
+    labels = moved.obs["mbslc"]
+    return (labels.astype(str) == new.obs["mbslc"].astype(str)).mean(), labels.isna().mean()
 
 
 def _moved(adata):
@@ -66,11 +68,14 @@ def _moved(adata):
 
     def one_at_a_time(move, **options):
         kept = [_kept(part, reference, move, **options) for part in subtypes]
-        return np.average(kept, weights=[part.n_obs for part in subtypes])
+        return np.average(kept, axis=0, weights=[part.n_obs for part in subtypes])
 
-    return {name: one_at_a_time(move) for name, move in MOVES.items()} | {
+    rows = {name: one_at_a_time(move) for name, move in MOVES.items()} | {
         "same_mix, one subtype": one_at_a_time(_biased, same_mix=True),
         "same_mix, all subtypes": _kept(new, reference, _biased, same_mix=True),
+    }
+    return {
+        f"{name}: {what}": row[i] for name, row in rows.items() for i, what in enumerate(("kept", "none"))
     }
 
 
@@ -79,7 +84,7 @@ def _scaled_within(adata):
     rng, labels = np.random.default_rng(0), new.obs["mbslc"]
 
     def refused(rows):
-        return np.isnan(_kept(new[rows], reference, lambda x: np.nan_to_num(zscore(x))))
+        return _kept(new[rows], reference, lambda x: np.nan_to_num(zscore(x)))[1] == 1
 
     return {
         "subtypes refused, of 3": sum(refused(labels == label) for label in "012"),

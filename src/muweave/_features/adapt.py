@@ -118,7 +118,8 @@ def _route(reference: Projection, table: Table, rescale: bool = False) -> _Route
     blocks = (unlog(block, base) for block in table.blocks(rows))
     parts = [(take_columns(block, wanted), recipe.depths(block)) for block in blocks]
     raw, depths = stack([part for part, _ in parts]), np.concatenate([depth for _, depth in parts])
-    stats = moments([recipe.apply(raw, depths=depths)])
+    repeated = any(len(own) > 1 for own in candidates)  # the means matter only then
+    stats = moments([recipe.apply(raw, depths=depths) if repeated else raw])
     columns = _pair(reference, shared, candidates, dict(zip(wanted, stats.mean, strict=True)))
     # A column of NaN is how a joined table lacks a feature, unless the reference too had gaps there.
     measured = (columns >= 0) & ((stats.known[np.searchsorted(wanted, columns)] > 0) | reference.gaps[shared])

@@ -8,7 +8,7 @@ import numpy as np
 from .._blocks import Block, by_column, dense, row_blocks, with_entries
 from .table import in_cache, moments
 
-_MAX_FENCED = 400  # rows that are enough to tell where outliers begin
+MAX_FENCED = 2000  # rows that are enough to tell where outliers begin
 _CLIP_BULK = 3
 _CLIP_SPATIAL = 10  # a marker of a rare domain lies far from its mean
 
@@ -57,7 +57,7 @@ def fit_scaling(x: Block, *, robust: bool, common: bool) -> Scaling:
     `robust` first clips outliers, so that they do not set the scale, and then clips more tightly.
     """
     unfenced = np.array(-np.inf, np.float32), np.array(np.inf, np.float32)
-    floor, ceiling = fences(dense(x)[:: 1 + x.shape[0] // _MAX_FENCED]) if robust else unfenced
+    floor, ceiling = fences(dense(x)[:: 1 + x.shape[0] // MAX_FENCED]) if robust else unfenced
     stats = moments(_clipped(x, floor, ceiling) if robust else row_blocks(x))
     spread = np.sqrt(stats.variance)
     scale = np.full_like(spread, np.sqrt(stats.variance.mean(dtype=np.float64))) if common else spread

@@ -70,7 +70,7 @@ def _normalized(reference: Projection, table: Table, x: np.ndarray, base: float)
     """
     fitted, recipe, peaks = reference.reading, reference.recipe, np.fmax.reduce(x, axis=1, keepdims=True)
     if recipe.base:
-        if base or reference.peaks[0] > MAX_LOG:
+        if (base or reference.peaks[0] > MAX_LOG) and (peaks <= MAX_LOG).any():
             x = np.where(peaks <= MAX_LOG, unlog(x, base or fitted.base), x)
         return dense(match_depth(reference.panel, recipe, table, recipe).apply(np.maximum(x, 0)))
     if fitted.scale != "log":

@@ -10,7 +10,7 @@ from .depth import unlog
 from .loading import leveled, median_profile
 from .normalize import choose_recipe
 from .reading import Reading
-from .scaling import fences
+from .scaling import MAX_FENCED, fences
 from .table import Table
 
 
@@ -74,6 +74,6 @@ class Values:
     @cached_property
     def _fences(self) -> np.ndarray:
         """Z-scores of unlogged amounts reach thousands. Zero stays inside, so that sparse zeros agree."""
-        rows = self.table.sample(max(100, min(2000, 2 * 10**7 // len(self.table.var_names))))
+        rows = self.table.sample(max(100, min(MAX_FENCED, 2 * 10**7 // len(self.table.var_names))))
         low, high = fences(dense(stack(list(self.table.blocks(rows)))))
         return np.array([np.minimum(low, 0), np.maximum(high, 0)], np.float32)
