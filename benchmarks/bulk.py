@@ -13,6 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 import muweave as mw
 from muweave._data import build_mudata
 
+from . import no_subtypes
 from .nemo import nemo
 from .similarity import z_scores
 from .snf import snf
@@ -95,6 +96,9 @@ class Bench:
 
         methods = [method for method in self.methods if method != "snf"]
         return self.by_cohort({method: lambda name, method=method: score(method, name) for method in methods})
+
+    def nulls(self):
+        return no_subtypes.table()
 
     def outcomes(self):
         """At each method's own k, on complete patients, with seed 0."""
@@ -198,14 +202,14 @@ class Bench:
         return pd.DataFrame(rows).T
 
 
-PARTS = ("accuracy", "steadiness", "outcomes", "ablation", "ingest", "batches", "seconds", "scale")
+PARTS = ("accuracy", "steadiness", "nulls", "outcomes", "ablation", "ingest", "batches", "seconds", "scale")
 SIZES = ("10000", "100000")
 
 
 def run(options):
     bench, only = Bench(options), set(options.only or PARTS)
     parts = [part for part in PARTS if part in only or (part == "scale" and only & set(SIZES))]
-    for part in parts or (PARTS[:-1] if only & set(COHORTS) else ()):
+    for part in parts or ([p for p in PARTS if p not in ("nulls", "scale")] if only & set(COHORTS) else ()):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # unlabelled patients, and mudata's notes on its next release
             table = getattr(bench, part)()
