@@ -36,8 +36,8 @@ def annotate(
     mdata
         The object that :func:`muweave.tl.praga` was run on.
     labels
-        A column of `.obs` with the regions of some spots, and missing values or empty text for the others.
-        Labelled spots keep their label.
+        A column of `.obs` with the regions of some spots, and for the others missing values, empty text or a
+        word such as "unknown". Labelled spots keep their label.
     markers
         For each region, features that are high in it, as `"CD4"` for every modality that has it or as
         `"prot:CD4"`. A region may have labels, markers or both.
