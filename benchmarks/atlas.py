@@ -1,6 +1,7 @@
 """`tl.praga_files` on simulated cells in 50 sections, and how evenly `tl.ingest_files` uses a cluster.
 
-`--only` takes `spread`, and numbers of cells. The sections are written once, under `--out`.
+It also holds the labels from a quarter of the cells against those of `tl.praga` on all of them.
+`--only` takes `accuracy`, `spread`, and numbers of cells. The sections are written once, under `--out`.
 """
 
 import sys
@@ -19,11 +20,14 @@ SPREAD_CELLS = 50_000
 
 
 def run(options):
-    wanted = options.only or [str(CELLS), "spread"]
+    wanted = options.only or [str(CELLS), "accuracy", "spread"]
     for n_cells in (int(size) for size in wanted if size.isdigit()):
         folder = written(options.out, n_cells // SECTIONS, SECTIONS)
         rows = {name: measured(folder, n) for name, n in {"one process": 0, "Dask": options.threads}.items()}
         yield f"{n_cells}_cells", pd.DataFrame(rows).T
+    if "accuracy" in wanted:
+        with warnings.catch_warnings(action="ignore"):
+            yield "accuracy", accuracy(options)
     if "spread" in wanted:
         yield "spread", spread(sorted(written(options.out, SPREAD_CELLS, 3).glob("*.h5mu")))
 
@@ -58,6 +62,36 @@ def measured(folder, n_workers):
     labels, truth = np.load(folder / "labels.npy"), pd.concat(truth).factorize()[0]
     scores = {"ari": adjusted_rand_score(truth, labels), "peak_gib": done.peak_gib}
     return {"workers": n_workers, "seconds": done.seconds, "cpu_seconds": done.cpu_seconds, **scores}
+
+
+def accuracy(options):
+    """The mean ARI with the annotation. The pancreas has none, so its fit in memory with seed 0 stands in."""
+    import mudata
+
+    import muweave as mw
+
+    simulated, real = written(options.out, 20_000, 6), options.data / "spatial"
+    images = {"library_key": "sample", "batch_key": "patient"}
+    studies = {
+        "simulated": (simulated.glob("*.h5mu"), "truth", {"n_domains": 6}),
+        "MERFISH": (real.glob("merfish_*.h5mu"), "annotation", {"n_domains": 8}),
+        "CODEX": ([real / "codex_spleen_1.h5mu"], "annotation", {"n_domains": 4}),
+        "pancreas": ([options.data / "studies/imc_diabetes.h5mu"], None, images),
+    }
+    rows = []
+    for name, (paths, column, settings) in studies.items():
+        paths = sorted(paths)
+        study = mw.pp.concat({path.stem: mudata.read_h5mu(path) for path in paths})
+        truth = study.obs[column] if column else None
+        for seed in range(min(options.seeds, 3)):
+            mw.tl.praga(study, rng=seed, **{"library_key": "section", **settings})
+            truth = study.obs["praga"].copy() if truth is None else truth
+            labels, _ = mw.tl.praga_files(paths, sample_size=study.n_obs // 4, rng=seed, **settings)
+            found = {"in_memory": study.obs["praga"], "from_a_quarter": labels["label"]}
+            rows.append(
+                {"study": name, **{k: mw.metrics.agreement(truth, x)["ARI"] for k, x in found.items()}}
+            )
+    return pd.DataFrame(rows).groupby("study", sort=False).agg(["mean", "min"])
 
 
 def cluster(n_workers, n_threads):

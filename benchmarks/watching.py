@@ -6,6 +6,7 @@ import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count, takewhile
 
 import psutil
 
@@ -28,9 +29,10 @@ def watch(command):
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
         start, peak, cpu = time.perf_counter(), 0, {}
         process = psutil.Popen(list(map(str, command)), cwd=folder, env=env, stdout=log, stderr=log)
-        while process.poll() is None:
+        for tick in takewhile(lambda _: process.poll() is None, count()):
             with suppress(psutil.NoSuchProcess):
-                family = [process, *process.children(recursive=True)]
+                if tick % 20 == 0:  # this search is slow enough to take time from the command
+                    family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
                 cpu |= {member.pid: sum(member.cpu_times()[:2]) for member in family}
             time.sleep(0.05)
