@@ -16,7 +16,7 @@ import pandas as pd
 from .watching import watch
 
 CELLS, SECTIONS, DOMAINS = 5_000_000, 50, 5  # RNA cannot tell the follicles from the cortex
-SPREAD_CELLS = 50_000
+SPREAD_CELLS = 20_000
 
 
 def run(options):
@@ -70,7 +70,7 @@ def accuracy(options):
 
     import muweave as mw
 
-    simulated, real = written(options.out, 20_000, 6), options.data / "spatial"
+    simulated, real = written(options.out, 15_000, 4), options.data / "spatial"
     images = {"library_key": "sample", "batch_key": "patient"}
     studies = {
         "simulated": (simulated.glob("*.h5mu"), "truth", {"n_domains": 6}),
@@ -91,6 +91,7 @@ def accuracy(options):
             rows.append(
                 {"study": name, **{k: mw.metrics.agreement(truth, x)["ARI"] for k, x in found.items()}}
             )
+            print(rows[-1], flush=True)
     return pd.DataFrame(rows).groupby("study", sort=False).agg(["mean", "min"])
 
 
