@@ -12,6 +12,7 @@ SUITES = (
     "regions",
     "histology",
     "scale",
+    "neighbors",
     "waiting",
     "atlas",
     "gpu",

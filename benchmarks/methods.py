@@ -148,6 +148,20 @@ def spatialglue():
     return run
 
 
+def graphst():
+    """Its settings for Visium, on the components that the others get, as if they were its scaled genes."""
+    import anndata
+    from GraphST.GraphST import GraphST
+
+    def run(features, coords, k, seed):
+        adata = anndata.AnnData(side_by_side(features), obsm={"spatial": coords})
+        adata.X /= adata.X.std()
+        adata.var["highly_variable"] = True
+        return tied_mixture(GraphST(adata, random_seed=seed).train().obsm["emb"], k, seed)
+
+    return run
+
+
 def smart():
     """The settings of its tutorial for Visium."""
     import anndata
@@ -188,6 +202,7 @@ METHODS = {
     "cellcharter-10": Method(partial(cellcharter, n_comps=10)),
     "banksy": Method(banksy),
     "banksy-rotated": Method(partial(banksy, rotate=True)),
+    "graphst": Method(graphst, most_seeds=1),
     "smart": Method(smart, most_seeds=2),
     "spatialglue": Method(spatialglue, most_seeds=1),
 }

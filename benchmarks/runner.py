@@ -16,11 +16,11 @@ from .methods import METHODS
 
 ROOT = Path(__file__).resolve().parents[1]
 PEERS = ROOT / ".venv-peers"
-# torch goes first, so that no peer picks another build. The last two pin R and outdated libraries.
+# torch goes first, so that no peer picks another build. The last three pin R and outdated libraries.
 INSTALLS = (
     ("torch",),
-    ("cellcharter==0.3.7", "pybanksy==1.3.5", "torch_geometric", "harmony-pytorch"),
-    ("--no-deps", "bio-smart==0.1.2", "SpatialGlue==1.1.5"),
+    ("cellcharter==0.3.7", "pybanksy==1.3.5", "torch_geometric", "harmony-pytorch", "POT"),
+    ("--no-deps", "bio-smart==0.1.2", "SpatialGlue==1.1.5", "GraphST==1.1.1"),
 )
 
 
