@@ -9,6 +9,7 @@ from .._blocks import Block, dense, row_blocks, row_sizes, stack
 from .._checks import Seed, whole_or_none
 from .._log import logger
 from .._threads import in_threads
+from .artifacts import lone
 from .depth import fit_panel
 from .loading import leveled
 from .pca import principal_axes
@@ -23,7 +24,6 @@ _N_COMPS_BULK = 30
 _MAX_FIT_LONG = 20_000  # observations, where each has many values
 _SPARSE_BELOW = 0.25  # share of non-zero values
 _TRACKS_DEPTH = 0.75  # correlation
-_TOGETHER = 0.45  # share of a variance; two genes that always go together have a half
 
 
 def fit(values: Values, *, n_comps: int | None = None, rng: Seed = 0) -> tuple[Projection, np.ndarray]:
@@ -52,7 +52,7 @@ def fit(values: Values, *, n_comps: int | None = None, rng: Seed = 0) -> tuple[P
     profile = None if values.profile is None else values.profile[columns]
     parts = in_threads(lambda b: leveled(recipe.apply(b, columns, weights), profile), table.blocks(rows))
     matrix = _gather(parts, order, len(columns), sparse=sparse)
-    common = lsi or reading.scale in ("embedding", "binary", "discrete")
+    common = lsi or reading.calls or reading.scale == "embedding"
     scaling = fit_scaling(matrix, robust=bulk, common=common)
     matrix, offset = _standardized(matrix, scaling)
     mean = (matrix.sum(axis=0, dtype=np.float64) / len(rows)).astype(np.float32)
@@ -69,6 +69,7 @@ def fit(values: Values, *, n_comps: int | None = None, rng: Seed = 0) -> tuple[P
         kept = _without_depth(scores, summary.totals[rows[order]])[:wanted]
 
     nonempty = summary.peaks > 0
+    own = moments(row_blocks(matrix)).variance.astype(np.float64) if bulk and reading.calls else None
     projection = Projection(
         name=table.name,
         reading=reading,
@@ -96,7 +97,7 @@ def fit(values: Values, *, n_comps: int | None = None, rng: Seed = 0) -> tuple[P
         peaks=np.array([summary.peaks[nonempty].min(initial=summary.maximum), summary.maximum]),
         drift_limits=size_limits(drift(dense(matrix), mean, scaling.center)) if bulk else None,
         profile=profile,
-        lone=_lone(matrix, loadings, variances) if bulk and reading.scale in ("binary", "discrete") else None,
+        lone=None if own is None else lone(own, len(rows), loadings, variances),
     )
     logger.info(projection.describe())
     if summary.n_missing:
@@ -138,18 +139,6 @@ def _noise(sizes: np.ndarray, explained: np.ndarray) -> float:
     n_obs, total = len(sizes), np.mean(sizes**2)
     left_over = max(total - explained.sum() * (1 - 1 / n_obs), 0)
     return float(min(total, left_over * (n_obs + len(explained)) / (n_obs - len(explained))))
-
-
-def _lone(z: Block, loadings: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """Which components owe their variance to single features, and not to features that vary together.
-
-    Calls share one scale, so a common mutation makes a component of its own, with two humps. `chance` bounds
-    what independent features add to their own variances: the largest eigenvalue of their covariance matrix
-    without its diagonal is about the first term plus twice the root.
-    """
-    own, n_obs = moments(row_blocks(z)).variance.astype(np.float64), z.shape[0]
-    chance = own.sum() / n_obs + 3 * np.sqrt((own**2).sum() / n_obs)
-    return variances - own @ loadings**2 <= np.maximum(chance, _TOGETHER * variances)
 
 
 def _without_depth(scores: np.ndarray, totals: np.ndarray) -> np.ndarray:

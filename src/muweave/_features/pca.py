@@ -13,7 +13,7 @@ from .._threads import in_threads
 # The side of the largest matrix that is decomposed directly. Iterating on sparse data pays off sooner.
 _MAX_EXACT_DENSE = 3000
 _MAX_EXACT_SPARSE = 1200
-_MAX_EXACT_ROUGH = 1000
+_MAX_EXACT_ROUGH = 500
 _ROUGH_ROUNDS = 4
 _PART_VALUES = 2**19  # of a sparse matrix, for one thread to multiply
 
@@ -29,7 +29,7 @@ def principal_axes(
     n_comps = min(n_comps, n_obs - 1, n_vars)
     limit = _MAX_EXACT_DENSE if isinstance(x, np.ndarray) else _MAX_EXACT_SPARSE
     exact = min(x.shape) <= max(limit, math.prod(_krylov_shape(n_comps)))
-    if rough and n_obs > max(_MAX_EXACT_DENSE, n_vars) and n_vars > _MAX_EXACT_ROUGH:
+    if rough and min(x.shape) > max(_MAX_EXACT_ROUGH, 2 * _ROUGH_ROUNDS * n_comps):
         scatter, axes = _iterate(x, np.ones(n_obs, np.float32), mean, n_comps, _ROUGH_ROUNDS)
     elif n_vars <= n_obs and exact:
         scatter, axes = _top(_scatter(x, np.ones(n_obs, np.float32), mean), n_comps)
@@ -82,7 +82,7 @@ def _iterate(
     """The largest eigenpairs of the same C'C, by block Krylov iteration from a fixed start."""
     width, usual = _krylov_shape(n_comps)
     block = np.random.default_rng(0).standard_normal((x.shape[1], width))
-    basis, images = np.empty((x.shape[1], 0)), []
+    basis, images = np.empty((x.shape[1], 0), np.float32 if rounds else np.float64), []
     parts = [(slice(None), x)] if isinstance(x, np.ndarray) else row_parts(x, _PART_VALUES)
 
     def image(part: tuple[slice, Block], block: np.ndarray, shift: np.ndarray) -> np.ndarray:
@@ -93,6 +93,7 @@ def _iterate(
         return np.vstack([own.T @ inner, np.einsum("i,ij", column[rows], inner)])
 
     for _ in range(rounds or usual):
+        block = block.astype(basis.dtype)
         for _ in range(2):  # once is not enough to stay orthogonal
             block = la.qr(block - basis @ (basis.T @ block), mode="economic", check_finite=False)[0]
         basis = np.hstack([basis, block])

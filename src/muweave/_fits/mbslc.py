@@ -20,6 +20,7 @@ from .._features.modality import settled, table_of, with_values
 from .._features.names import Names
 from .._features.projection import Projection
 from .._features.reading import read
+from .._features.table import Table
 from .._features.values import Values
 from .._log import logger, warn
 from .._mbslc.count import Selection
@@ -27,6 +28,7 @@ from .._mbslc.novelty import Limits, strength
 from .._mbslc.pooling import POOL_SIZE
 from .._mbslc.sharing import N_COMPS
 from .._numerics.regression import cross_predict
+from .._threads import one_thread, side_by_side
 from .fit import Fit, Resampler
 from .mbslc_format import LIMITS, MIGRATIONS, MODEL, PROJECTIONS, SELECTION, SETTINGS
 from .newcomers import Newcomers
@@ -55,14 +57,14 @@ class MbslcFit(Fit):
         patients, generator = Patients(dataset, dataset.mods), np.random.default_rng(rng)
         require_fittable(patients, list(dataset.mods), settings)
         levels, batches = batches_of(dataset, patients, batch_key)
+        tables = [table_of(mod, kind=kinds.get(name)) for name, mod in dataset.mods.items()]
+        reduced = side_by_side(_reduce, list(zip(tables, generator.spawn(len(tables)), strict=True)))
         projections, scores, readings = {}, {}, {}
-        for name, mod in dataset.mods.items():
-            values = Values(table := table_of(mod, kind=kinds.get(name)), read(table, "patients"))
-            fitted = fitting.fit(values, n_comps=N_COMPS, rng=generator)
-            projections[name], x = without_artifacts(values, *fitted)
+        for name, (values, projections[name], x) in zip(dataset.mods, reduced, strict=True):
             scores[name], readings[name] = patients.omic(name, x, projections[name].lone), settled(values)
         uneven = any(len(own.kept) < len(own.axis_variances) for own in projections.values())
-        found = kernel.fit(scores, len(patients), settings, generator, batches=batches, uneven=uneven)
+        with one_thread():
+            found = kernel.fit(scores, len(patients), settings, generator, batches=batches, uneven=uneven)
         model, space, k = found.model, found.space, len(found.model.centers)
         if (n_distinct := len(np.unique(found.placed.labels))) < (settings.n_subtypes or k):
             raise ValueError(f"The patients fall into only {n_distinct} distinct groups. Lower `n_subtypes`.")
@@ -169,7 +171,8 @@ class MbslcFit(Fit):
         def cluster(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
             if (patients.place[rows] < 0).any():
                 raise ValueError("Some labelled patients no longer have any omic. Run `mw.tl.mbslc` again.")
-            return refit(scores, patients.place[rows], batches=batches, rng=rng)
+            with one_thread():
+                return refit(scores, patients.place[rows], batches=batches, rng=rng)
 
         return cluster
 
@@ -216,6 +219,12 @@ class MbslcFit(Fit):
 
     def _closeness(self, z: np.ndarray) -> np.ndarray:
         return z @ self._model.centers.T - 0.5 * np.square(self._model.centers).sum(axis=1)
+
+
+def _reduce(job: tuple[Table, np.random.Generator]) -> tuple[Values, Projection, np.ndarray]:
+    """One omic's values, its projection, and its components."""
+    values = Values(job[0], read(job[0], "patients"))
+    return values, *without_artifacts(values, *fitting.fit(values, n_comps=N_COMPS, rng=job[1]))
 
 
 def _report(found: kernel.Subtypes, settings: kernel.Settings) -> None:

@@ -50,8 +50,8 @@ class Newcomers:
             f"they have the same disease. Or, if these are {MIN_COHORT} or more patients with about the "
             "reference's mix of subtypes, pass `same_mix=True` to standardise them by their own means"
         )
-        if lost.all():
-            raise ValueError(f"No patient can be labelled: {why}.")
+        if lost.mean() > 0.5:  # the few that pass are then likely to be on that scale too
+            raise ValueError(f"{lost.sum()} of {n_obs} patients cannot be labelled: {why}.")
         self._check_mix()
         if partly := int((~lost & (self._lost > 0)).sum()):
             warn(

@@ -108,11 +108,13 @@ def test_what_one_patient_cannot_show_is_refused_unless_the_mix_is_assumed(
 
 
 @pytest.mark.parametrize("fault", [microarray, lambda x: np.where(np.arange(400) < 50, logged(x), np.nan)])
-def test_a_patient_is_refused_in_any_company_and_takes_no_other_with_it(reference, counts, fault):
+def test_a_patient_is_refused_in_any_company_and_a_cohort_if_most_are(reference, counts, fault):
     x = counts(12, 400, 1e6, rng=1)
     with pytest.raises(ValueError, match=r"another scale|shares only"):
         labelled(fault(x)[:1], reference)
-    for n_faulty in (1, 11):
+    with pytest.raises(ValueError, match="11 of 12 patients cannot be labelled"):
+        labelled(np.r_[fault(x)[:11], logged(x)[11:]], reference)
+    for n_faulty in (1, 6):
         with pytest.warns(UserWarning, match=f"{n_faulty} of 12 .* no label: their values are on another"):
             new = labelled(np.r_[fault(x)[:n_faulty], logged(x)[n_faulty:]], reference)
         assert right(new[n_faulty:], MIXED[n_faulty:12]) == 1
