@@ -120,6 +120,18 @@ def test_batch_key_names_what_fields_share(tmp_path):
     assert "mixing" not in study.uns["praga"]
 
 
+@pytest.mark.parametrize(
+    ("column", "size", "taken"), [("donor_id", 0.8, True), ("slide", 0.8, True), ("slide", 0, False)]
+)
+def test_patients_or_slides_are_the_batches_where_their_fields_are_alike(column, size, taken):
+    bias = biases(4, size)
+    fields = {f"f{i}": tissue(square(11), i % 3, i, bias=bias[i // 3]) for i in range(12)}
+    study = mw.pp.concat(fields, library_key="field")
+    study.obs[column] = study.obs["field"].str[1:].astype(int) // 3
+    assert found(study, library_key="field") > 0.95
+    assert study.uns["praga"]["params"].get("batch_key") == (column if taken else None)
+
+
 def test_mixing_is_one_less_the_normalised_mutual_information():
     xy = square(12)
     study = mw.pp.concat({f"s{i}": tissue(xy, xy[:, 0] // (3 + 2 * i), i) for i in range(3)})

@@ -22,7 +22,15 @@ from .._praga.settings import Settings
 from .fit import Fit, Record, Resampler, numbered
 from .praga_format import DOMAINS, MIGRATIONS, MODEL, SCALES, SETTINGS, SOURCES
 from .source import Features, Source
-from .spots import batches_of, check_n_domains, first_features, gather, require_usable, with_counts
+from .spots import (
+    batches_of,
+    check_n_domains,
+    evident_batch_key,
+    first_features,
+    gather,
+    require_usable,
+    with_counts,
+)
 
 if TYPE_CHECKING:
     import torch
@@ -58,6 +66,10 @@ class PragaFit(Fit):
         require_usable(sample, names)
         n_domains = check_n_domains(params["n_domains"], len(spots))
         with kernel.plain_torch():
+            if params["batch_key"] is None and (shared := evident_batch_key(dataset, spots, sample, place)):
+                logger.info(f"Sections of one {shared!r} are alike, so taking `batch_key={shared!r}`.")
+                params = params | {"batch_key": shared}
+                sample = replace(sample, batches=batches_of(dataset, spots, shared))
             trained = kernel.fit(sample, names, settings, place, generator)
             del sample
             (model, embedded), settings = trained.embed(search), trained.settings

@@ -15,6 +15,7 @@ from .._checks import whole
 from .._data import Dataset, Modality, Results, slots
 from .._data.rows import Rows
 from .._data.spots import Spots, require_few_sections, spots_of
+from .._data.units import PATIENTS, RUNS, SECTIONS, named_as
 from .._features import stored
 from .source import Features, Source
 
@@ -91,6 +92,25 @@ def batches_of(dataset: Dataset, spots: Spots, batch_key: str | None) -> np.ndar
     codes, found = pd.factorize(codes)
     require_few_sections(batch_key, len(found), max(1, len(spots) / 2), argument="batch_key")
     return codes
+
+
+def evident_batch_key(dataset: Dataset, spots: Spots, sample: kernel.Sample, device: Any) -> str | None:
+    """The column of patients or slides, if sections are alike mainly for having one in common.
+
+    Like sections are otherwise taken to hold the same tissue, and patients would become domains.
+    """
+    shares, pairs = {}, None
+    for name in named_as(dataset.data.obs.columns, PATIENTS, RUNS, SECTIONS) if spots.sections.any() else ():
+        codes = pd.factorize(dataset.data.obs[name])[0][spots.rows]
+        of_section = codes[np.unique(spots.sections, return_index=True)[1]]
+        if codes.min() < 0 or (of_section[spots.sections] != codes).any():
+            continue
+        if 1 < len(sizes := np.unique(of_section, return_counts=True)[1]) < len(of_section):
+            pairs = kernel.like_batches(sample, device) if pairs is None else pairs
+            chance = sizes @ (sizes - 1) / (len(of_section) * (len(of_section) - 1))
+            same = np.equal(*of_section[pairs].T).sum() / max(len(pairs), 1)
+            shares[name] = (same - chance) / (1 - chance)
+    return max(shares, key=shares.__getitem__) if max(shares.values(), default=0) > 0.5 else None
 
 
 def gather(

@@ -4,7 +4,7 @@ from .device import choose_device as choose_device, onto as onto, plain_torch as
 from .domains import Assigned as Assigned, Domains as Domains, find_domains as find_domains
 from .fitting import Embedded as Embedded, Model as Model, apply as apply, fit as fit
 from .imputation import predict as predict
-from .inputs import Sample as Sample
+from .inputs import Sample as Sample, like_batches as like_batches
 from .scales import Scales as Scales
 from .space import spatial_graph as spatial_graph, undirected as undirected
 from .transformers import search_by as search_by

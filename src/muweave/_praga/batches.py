@@ -45,20 +45,33 @@ class Alignment:
 
 def align(x: Tensor, batches: Tensor, *, fixed: bool) -> Alignment:
     """The shifts of spatial averages `x`: the same for all batches if `fixed`, as cell types are."""
-    means = means_of(x, batches)
-    residuals = spaced(x, MANY) - means[spaced(batches, MANY)]
-    offsets, within = means - means.mean(0), residuals.T @ residuals / len(residuals)
-    # Cores of one kind of tissue each vary little inside, but have a like core. Patients have none.
-    nearest = torch.cdist(offsets, offsets).fill_diagonal_(torch.inf).argmin(1)
-    repeated = offsets.T @ offsets[nearest] / len(offsets)
-    if repeated.trace() > within.trace():
-        within = within + (repeated + repeated.T) / 2
+    means, within, like = _spread(x, batches)
+    offsets = means - means.mean(0)
+    if like is not None:
+        within = within + (offsets.T @ offsets[like] + offsets[like].T @ offsets) / (2 * len(offsets))
     sizes = torch.bincount(batches)
     shifts = _effects(offsets, within, sizes) * (not fixed)
     shifts += sizes / len(x) @ (means - shifts)
     aligned = spaced(x, FEW) - shifts[spaced(batches, FEW)]
     landmarks = x[:0] if fixed else _summary(aligned, _CENTERS * min(len(means), 4))[0]
     return Alignment(shifts, landmarks, means, within)
+
+
+def likeness(x: Tensor, batches: Tensor) -> Tensor | None:
+    """The batch that each is most like, if `align` would take what they have in common for tissue."""
+    return _spread(x, batches)[2]
+
+
+def _spread(x: Tensor, batches: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+    """The batches' means, the covariance within them, and `likeness`.
+
+    Cores of one kind of tissue each vary little inside, but have a like core. Patients have none.
+    """
+    means = means_of(x, batches)
+    residuals = spaced(x, MANY) - means[spaced(batches, MANY)]
+    offsets, within = means - means.mean(0), residuals.T @ residuals / len(residuals)
+    like = torch.cdist(offsets, offsets).fill_diagonal_(torch.inf).argmin(1)
+    return means, within, like if (offsets * offsets[like]).sum(1).mean() > within.trace() else None
 
 
 def mixing(batches: np.ndarray, labels: np.ndarray) -> float:

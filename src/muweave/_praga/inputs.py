@@ -10,7 +10,7 @@ from torch import Tensor
 from .._features.pca import principal_axes
 from .._features.scaling import fences
 from .._numerics.rows import MANY, at_a_time, principal_directions, spaced
-from .batches import Alignment, align
+from .batches import Alignment, align, likeness
 from .graph import Graph
 from .space import members_of
 from .tissue import Tissue, placed
@@ -51,7 +51,7 @@ def fit_inputs(sample: Sample, device: torch.device) -> tuple[list[Scaler], Tiss
     """Fit a scaler for each modality, and apply it."""
     tissue, scalers, richness = _blank(sample, device), [], []
     for mod, features in enumerate(sample.features):
-        limits, mean, axes = (torch.from_numpy(part).to(device) for part in _basis(features))
+        limits, mean, axes = _basis(features, device)
         x, averages, batches = _components(sample, tissue, mod, limits, mean, axes)
         alignment = align(averages, batches, fixed=is_categorical(features))
         x -= torch.index_select(alignment.shifts, 0, batches, out=averages)
@@ -79,6 +79,17 @@ def apply_inputs(scalers: list[Scaler], sample: Sample, device: torch.device) ->
     return tissue
 
 
+def like_batches(sample: Sample, device: torch.device) -> np.ndarray:
+    """Pairs of batches whose likeness in some modality would be taken for tissue, and not for an effect."""
+    tissue, pairs = _blank(sample, device), [np.empty((0, 2), np.intp)]
+    for mod, features in enumerate(sample.features):
+        if not is_categorical(features):
+            like = likeness(*_components(sample, tissue, mod, *_basis(features, device))[1:])
+            numbers = np.unique(sample.batches[sample.present[mod]])
+            pairs += [] if like is None else [np.c_[numbers, numbers[like.cpu().numpy()]]]
+    return np.concatenate(pairs)
+
+
 def is_categorical(features: np.ndarray) -> bool:
     """Whether the same few rows recur, as those of cell types do."""
     probes = features[:: 1 + len(features) // 2_000]
@@ -97,13 +108,14 @@ def part_of(tissue: Tissue, sample: Sample, rows: np.ndarray) -> Tissue:
     )
 
 
-def _basis(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _basis(features: np.ndarray, device: torch.device) -> list[Tensor]:
     """Limits beyond which a value is an outlier, mean and principal axes."""
     features = spaced(torch.from_numpy(features), MANY).numpy()
     limits = np.array(fences(features, margin=1, few=min(max(1, len(features) // 200), 20)), np.float32)
     features = features.clip(*limits)
     mean = features.mean(0, dtype=np.float64).astype(np.float32)
-    return limits, mean, principal_axes(features, mean, _WIDTH)[0]
+    parts = limits, mean, principal_axes(features, mean, _WIDTH)[0]
+    return [torch.from_numpy(part).to(device) for part in parts]
 
 
 def _blank(sample: Sample, device: torch.device) -> Tissue:

@@ -64,8 +64,8 @@ def praga(
         its own spatial graph, and the domains are shared.
     batch_key
         The column that names what shares a technical or a patient's effect, such as the slide. By default
-        each section may have its own. Name it if a patient has several sections. A column with one value
-        corrects nothing.
+        each section may have its own, unless sections resemble each other mainly within a column that is
+        named for patients or slides: then that column is taken. A column with one value corrects nothing.
     connectivity_key
         The key of a spatial graph in `.obsp`, of the object or of its modalities, such as squidpy's
         `"spatial_connectivities"`. Its edges are taken, without their weights. The default joins each spot
