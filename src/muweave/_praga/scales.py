@@ -8,9 +8,8 @@ from torch import Tensor
 
 from .graph import Graph
 
-_SPOTS_A_HOP = (
-    100  # a walk's spread grows as the root of its hops, and a section's width as that of its spots
-)
+# A walk's spread grows as the root of its hops, and a section's width as that of its spots.
+_SPOTS_A_HOP = 100
 _CELL_REACH = 5
 
 
