@@ -41,10 +41,17 @@ def test_a_point_with_twins_is_not_its_own_neighbour(n):
     assert (found % 3 == torch.arange(n)[:, None] % 3).all()
 
 
+class Remote(torch.Tensor):
+    """Takes the way of a tensor on a GPU."""
+
+    is_cpu = False
+
+
+@pytest.mark.parametrize("kind", [torch.Tensor, Remote])
 @pytest.mark.parametrize("width", [1, 33, 4096, 5000])
-def test_the_smallest_values_are_those_of_a_full_sort(width):
+def test_the_smallest_values_are_those_of_a_full_sort(width, kind):
     x = np.random.default_rng(0).exponential(size=(20, width)).astype(np.float32)
-    found = np.take_along_axis(x, smallest(torch.tensor(x), 7).numpy(), 1)
+    found = np.take_along_axis(x, smallest(torch.tensor(x).as_subclass(kind), 7).numpy(), 1)
     np.testing.assert_allclose(found, np.sort(x)[:, :7], rtol=1e-3)
 
 

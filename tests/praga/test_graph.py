@@ -10,6 +10,7 @@ from sklearn.neighbors import KNeighborsTransformer, RadiusNeighborsTransformer
 
 import muweave as mw
 from muweave._praga import graph as graphs
+from muweave._praga.assembly import to_scipy, union
 from muweave._praga.graph import Graph
 from muweave._praga.space import spatial_graph
 
@@ -17,7 +18,7 @@ N = 300
 
 
 @pytest.fixture
-def union(monkeypatch):
+def joined(monkeypatch):
     """Three tables, one of them of some rows only, and their symmetric matrices."""
     monkeypatch.setattr(graphs, "at_a_time", lambda _: 2000)
     rng = np.random.default_rng(0)
@@ -27,28 +28,28 @@ def union(monkeypatch):
     for matrix, own, others in zip(matrices, rows, found, strict=True):
         matrix[own[:, None], others] = matrix[others, own[:, None]] = True
     tables = [(torch.tensor(own), torch.tensor(others)) for own, others in zip(rows, found, strict=True)]
-    return *Graph.union(N, tables), matrices
+    return *union(N, tables), matrices
 
 
-def test_a_union_holds_each_edge_once_and_knows_its_tables(union):
-    graph, held, matrices = union
+def test_a_union_holds_each_edge_once_and_knows_its_tables(joined):
+    graph, held, matrices = joined
     rows, columns = matrices.any(0).nonzero()
     assert np.array_equal(graph.rows, rows) and np.array_equal(graph.columns, columns)
     assert np.array_equal(held, matrices[:, rows, columns])
 
 
-def test_lengths_and_masks_of_edges(union):
-    graph, x = union[0], torch.tensor(np.random.default_rng(0).normal(size=(N, 5))).float()
+def test_lengths_and_masks_of_edges(joined):
+    graph, x = joined[0], torch.tensor(np.random.default_rng(0).normal(size=(N, 5))).float()
     lengths = graph.squared_lengths(x, out=torch.empty(len(graph.columns)))
     torch.testing.assert_close(lengths, (x[graph.rows] - x[graph.columns]).square().sum(1))
     assert torch.equal(graph.joins(x[:, 0] > 0), (x[graph.rows, 0] > 0) & (x[graph.columns, 0] > 0))
 
 
-def test_graphs_come_back_in_the_objects_order(union):
-    graph, held, matrices = union
+def test_graphs_come_back_in_the_objects_order(joined):
+    graph, held, matrices = joined
     numbers = np.random.default_rng(0).permutation(N + 20)[:N]
     weights = held * (1.0 + graph.rows * graph.columns)
-    for found, matrix in zip(graph.to_scipy(weights, numbers, N + 20), matrices, strict=True):
+    for found, matrix in zip(to_scipy(graph, weights, numbers, N + 20), matrices, strict=True):
         expected = np.zeros((N + 20, N + 20))
         expected[np.ix_(numbers, numbers)] = matrix * (1 + np.outer(range(N), range(N)))
         assert found.has_canonical_format and found.data.all() and np.array_equal(found.toarray(), expected)

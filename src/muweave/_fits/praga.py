@@ -258,8 +258,8 @@ class PragaFit(Fit):
             slots.of(key, "weights"): embedded.shares[:, [mods.index(name) for name in self.mods]],
         }
         graphs = [
-            *embedded.candidates.to_scipy(embedded.graphs, spots.rows, spots.n_obs),
-            *space.to_scipy(space.ones[None], spots.rows, spots.n_obs),
+            *kernel.to_scipy(embedded.candidates, embedded.graphs, spots.rows, spots.n_obs),
+            *kernel.to_scipy(space, space.ones[None], spots.rows, spots.n_obs),
         ]
         obsm = {slot: spots.scatter(x.cpu().numpy(), np.nan) for slot, x in arrays.items()}
         obsp = {

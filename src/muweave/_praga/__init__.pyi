@@ -1,3 +1,4 @@
+from .assembly import to_scipy as to_scipy
 from .batches import mixing as mixing
 from .count import evidence as evidence
 from .device import choose_device as choose_device, onto as onto, plain_torch as plain_torch

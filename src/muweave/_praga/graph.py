@@ -14,7 +14,6 @@ import torch
 from torch import Tensor
 
 from .._numerics.rows import at_a_time
-from .._numerics.sorting import sort_
 
 _NEGLIGIBLE = 1e-3
 
@@ -37,30 +36,6 @@ class Graph:
         )
         return cls(starts, columns)
 
-    @classmethod
-    def union(cls, n: int, tables: Sequence[tuple[Tensor, Tensor]]) -> tuple["Graph", Tensor]:
-        """Join tables of (rows, each row's neighbours), and say which tables hold each edge."""
-        # A key is a row, a column and a table, in one number. Sorting the keys does the rest.
-        low = (len(tables) - 1).bit_length()
-        high = low + n.bit_length()
-        keys, filled = tables[0][0].new_empty(2 * sum(found.numel() for _, found in tables)), 0
-        for number, (rows, found) in enumerate(tables):
-            forth, back = keys[filled : (filled := filled + 2 * found.numel())].view(2, *found.shape)
-            torch.add((rows[:, None] << high) + number, found, alpha=1 << low, out=forth)
-            torch.add((rows[:, None] << low) + number, found, alpha=1 << high, out=back)
-        bounds = torch.searchsorted(sort_(keys), torch.arange(n + 1, device=keys.device) << high)
-        degrees, columns, held = [bounds.new_zeros(1)], [], []
-        for run, listed in _spans(bounds):
-            edges, edge = (keys[listed] >> low).unique_consecutive(return_inverse=True)
-            held.append(edges.new_zeros(len(tables), len(edges), dtype=torch.bool))
-            held[-1][keys[listed] & ((1 << low) - 1), edge] = True
-            columns.append((edges & ((1 << (high - low)) - 1)).int())
-            degrees.append(
-                torch.bincount((edges >> (high - low)) - run.start, minlength=run.stop - run.start)
-            )
-        del keys, forth, back
-        return cls(torch.cat(degrees).cumsum(0).int(), torch.cat(columns)), torch.cat(held, 1)
-
     @property
     def n(self) -> int:
         """The number of nodes."""
@@ -74,41 +49,6 @@ class Graph:
     def matrix(self, weights: Tensor) -> Tensor:
         """The weights as a sparse CSR tensor."""
         return _csr(self.starts, self.columns, weights, self.n)
-
-    def to_scipy(self, weights: Tensor, numbers: np.ndarray, n: int) -> list[sp.csr_matrix]:
-        """Each set of weights as an n x n matrix, in which node i has row `numbers[i]`."""
-        number = torch.as_tensor(numbers, device=self.starts.device)
-        degrees, firsts = (
-            number.new_zeros(n).index_put_((number,), part.long())
-            for part in (self.starts.diff(), self.starts[:-1])
-        )
-        starts = torch.nn.functional.pad(degrees.cumsum(0), (1, 0))
-        columns, values = (
-            np.empty(len(self.columns), np.int32),
-            np.empty((len(weights), len(self.columns)), np.float32),
-        )
-        bits = int(degrees.max()).bit_length()
-        for rows, edges in _spans(starts):
-            row = torch.repeat_interleave(degrees[rows], output_size=edges.stop - edges.start)
-            first = firsts[rows].index_select(0, row)
-            within = torch.arange(edges.start, edges.stop, device=row.device) - starts[rows].index_select(
-                0, row
-            )
-            column = number.index_select(0, self.columns.index_select(0, first + within))
-            keys = sort_((((row << n.bit_length()) | column) << bits) | within)
-            columns[edges] = ((keys >> bits) & ((1 << n.bit_length()) - 1)).cpu().numpy()
-            source = first.add_(keys & ((1 << bits) - 1))
-            for own, given in zip(values, weights, strict=True):
-                own[edges] = given.index_select(0, source).cpu().numpy()
-        pointers = starts.int().cpu().numpy()
-        matrices = [
-            sp.csr_matrix((own, columns.copy() if i else columns, pointers.copy()), shape=(n, n))
-            for i, own in enumerate(values)
-        ]
-        for matrix in matrices:
-            if not matrix.data.all():
-                matrix.eliminate_zeros()
-        return matrices
 
     @cached_property
     def ones(self) -> Tensor:
@@ -175,7 +115,7 @@ class Graph:
 
     def _parts(self) -> Iterator[tuple[slice, slice, "Graph"]]:
         """Runs of rows, and their edges. A part numbers its rows from 0, and keeps its columns' numbers."""
-        for rows, edges in _spans(self.starts):
+        for rows, edges in spans(self.starts):
             yield (
                 rows,
                 edges,
@@ -183,7 +123,7 @@ class Graph:
             )
 
 
-def _spans(starts: Tensor) -> Iterator[tuple[slice, slice]]:
+def spans(starts: Tensor) -> Iterator[tuple[slice, slice]]:
     """Runs of CSR rows, with their entries. On a large tissue, fresh memory costs more than the sums."""
     n = len(starts) - 1
     step = max(1, n * (at_a_time(starts) // 4) // max(1, int(starts[-1])))

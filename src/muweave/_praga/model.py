@@ -18,6 +18,7 @@ from torch import Tensor
 
 from .._numerics.neighbors import Search, neighbor_table
 from .._numerics.rows import MANY, at_a_time, spaced
+from .assembly import union
 from .factors import Factors
 from .graph import Graph
 from .missing import complete, second_moment
@@ -107,7 +108,7 @@ def find_edges(
         if len(h) > 1 or start:
             yield search(_fill(views, known, None)[0], k)
 
-    candidates, held = Graph.union(space.n, list(tables()))
+    candidates, held = union(space.n, list(tables()))
     own, measured = held[: len(h)], torch.stack([candidates.joins(rows) for rows in tissue.present])
     lengths = torch.empty(own.shape, device=known.device)
     for mod, view in enumerate(views):
