@@ -25,6 +25,7 @@ pytestmark = pytest.mark.filterwarnings(
 @pytest.mark.filterwarnings("ignore:No data for colormapping")
 @pytest.mark.parametrize("saved", [False, True])
 def test_scanpy_and_squidpy_take_the_result(striped, sq, saved, tmp_path):
+    import quick_umap  # noqa: F401
     import scanpy as sc
 
     mdata = reopened(striped.copy(), tmp_path / "fit.h5mu") if saved else striped.copy()
