@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -12,8 +13,14 @@ import muweave as mw
 from muweave._data import build_mudata
 
 matplotlib.use("Agg")
+gc.set_threshold(20_000)  # a full collection walks the millions of objects that the libraries hold
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """What has been imported stays, so the garbage collector need not look at it again."""
+    gc.freeze()
 
 
 def pytest_xdist_setupnodes():

@@ -10,8 +10,9 @@ import muweave as mw
 NAMES = {"0": "1", "1": "basal", "2": "0"}
 
 
-@pytest.fixture
-def analysed(cohort):
+@pytest.fixture(scope="module")
+def _analysed():
+    cohort = fresh()
     mw.tl.mbslc(cohort, n_subtypes=3)
     cohort.uns["mbslc_colors"] = ["red", "green", "blue"]
     mw.tl.markers(cohort, "mbslc", reference="1")
@@ -19,6 +20,11 @@ def analysed(cohort):
     mw.tl.survival(cohort, "mbslc", reference="2", n_permutations=99)
     mw.tl.stability(cohort, n_resamples=2)
     return cohort
+
+
+@pytest.fixture
+def analysed(_analysed):
+    return _analysed.copy()
 
 
 def by_pandas(data, key, names):

@@ -13,15 +13,20 @@ MAKE = {
 }
 
 
-@pytest.fixture(params=MAKE)
+@pytest.fixture(scope="module", params=MAKE)
 def key(request):
     return request.param
 
 
-@pytest.fixture
-def reference(key):
+@pytest.fixture(scope="module")
+def _reference(key):
     fitted = getattr(mw.tl, key)(MAKE[key](0), **QUICK if key == "praga" else {}, copy=True)
     return mw.tl.rename(fitted, key, {"1": "named"}, copy=True)
+
+
+@pytest.fixture
+def reference(_reference):
+    return _reference.copy()
 
 
 def test_the_file_gives_the_references_labels_confidence_and_colours(reference, key, tmp_path):

@@ -23,7 +23,12 @@ def cohort():
     return mw.datasets.simulate_cohort(200)
 
 
-@pytest.fixture
-def fitted(cohort):
-    mw.tl.mbslc(cohort)
+@pytest.fixture(scope="session")
+def _fitted_cohort():
+    mw.tl.mbslc(cohort := mw.datasets.simulate_cohort(200))
     return cohort
+
+
+@pytest.fixture
+def fitted(_fitted_cohort):
+    return _fitted_cohort.copy()

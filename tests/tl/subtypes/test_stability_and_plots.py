@@ -11,10 +11,15 @@ import muweave as mw
 PLOTS = ("anchors", "n_clusters", "stability")
 
 
-@pytest.fixture
-def resampled(fitted):
-    mw.tl.stability(fitted, "mbslc", n_resamples=6)
+@pytest.fixture(scope="module")
+def _resampled(_fitted_cohort):
+    mw.tl.stability(fitted := _fitted_cohort.copy(), "mbslc", n_resamples=6)
     return fitted
+
+
+@pytest.fixture
+def resampled(_resampled):
+    return _resampled.copy()
 
 
 def test_true_subtypes_are_stable_and_forced_ones_are_not(resampled):
