@@ -10,6 +10,7 @@ import hashlib
 import os
 import subprocess
 import sys
+import tempfile
 import venv
 from pathlib import Path
 
@@ -29,12 +30,31 @@ def set_up(task: str) -> None:
     """Install what the task needs, unless the requirements are as they were last time."""
     if not PYTHON.exists():
         venv.create(VENV, with_pip=True)
+        # The pip that comes with an older Python takes twice as long to choose the versions.
+        python("-m", "pip", "install", "--quiet", "pip>=25")
     wanted = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
     stamp = VENV / f"{task}-{hashlib.sha256(wanted).hexdigest()[:16]}.installed"
     if not stamp.exists():
         print("Installing into .venv; the first time takes a few minutes.", flush=True)
-        python("-m", "pip", "install", "--quiet", "-c", "constraints.txt", "-e", f".{EXTRAS[task]}")
+        # Most installed files are never imported. Python compiles the others on first use.
+        options = ["--quiet", "--no-compile", "-c", "constraints.txt"]
+        python("-m", "pip", "install", *options, "-e", f".{EXTRAS[task]}")
         stamp.touch()
+
+
+def test(args: list[str]) -> None:
+    """Lint, then check types while the tests run. A failure of either fails the task."""
+    python("-m", "ruff", "check", ".")
+    python("-m", "ruff", "format", "--check", ".")
+    with tempfile.TemporaryFile() as report:
+        mypy = subprocess.Popen([PYTHON, "-m", "mypy"], cwd=ROOT, stdout=report, stderr=report)
+        try:
+            python("-m", "pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal", *args)
+        finally:
+            mypy.wait()
+            report.seek(0)
+            sys.stdout.buffer.write(b"mypy: " + report.read())
+    sys.exit(mypy.returncode)
 
 
 def main() -> None:
@@ -44,14 +64,12 @@ def main() -> None:
         sys.exit(__doc__)
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("muweave needs Python 3.11 or later.")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process would compile its imports anew
     set_up(task)
     if task == "demo":
         python(ROOT / "tutorials" / "demo.py", *args, cwd=None)
     elif task == "test":
-        python("-m", "ruff", "check", ".")
-        python("-m", "ruff", "format", "--check", ".")
-        python("-m", "mypy")
-        python("-m", "pytest", "--numprocesses=auto", "--maxprocesses=4", *args)
+        test(args)
     elif task == "bench":
         python("-m", "benchmarks", *args)
     else:
