@@ -123,6 +123,25 @@ def test_patients_or_sections_on_top_of_each_other_are_refused(column):
         spots_of(Dataset(adata), [], "spatial", None)
 
 
+@pytest.mark.parametrize(("n_cells", "across"), [(1000, 6.03), (60_000, 25)])
+@pytest.mark.parametrize("library_key", [None, "mouse"])
+def test_many_fields_and_slivers_that_tile_a_section_do_not_overlap(n_cells, across, library_key):
+    xy = np.random.default_rng(0).random((n_cells, 2)) * across
+    adata = AnnData(np.ones((n_cells, 1)), obsm={"spatial": xy})
+    adata.obs["fov"], adata.obs["mouse"] = xy.astype(int) @ [100, 1], "a"
+    assert len(spots_of(Dataset(adata), [np.arange(n_cells)], "spatial", library_key)) == n_cells
+
+
+@pytest.mark.parametrize("local", [2, 50])
+def test_two_of_many_fields_on_top_of_each_other_are_refused_as_all_are(local):
+    fields = np.arange(6000) // 120
+    xy = np.random.default_rng(0).random((6000, 2)) + np.where(fields < local, 0, fields)[:, None]
+    adata = AnnData(np.ones((6000, 1)), obsm={"spatial": xy})
+    adata.obs["fov"] = fields
+    with pytest.raises(ValueError, match=r"fov.*overlap in space"):
+        spots_of(Dataset(adata), [], "spatial", None)
+
+
 @pytest.mark.parametrize("n_axes", [2, 3])
 def test_spots_are_ordered_by_section_position_and_name(n_axes):
     rng = np.random.default_rng(0)

@@ -402,6 +402,20 @@ def test_regions_that_only_some_sections_have_are_tested_where_they_meet(study):
         assert set(markers(study, reference="cortex")["group"]) == {"medulla", "capsule", "hilum"}
 
 
+@pytest.mark.parametrize("n_sections", [1, 2])
+def test_fields_that_tile_a_section_are_no_samples_but_cores_are(n_sections):
+    rng = np.random.default_rng(0)
+    xy = rng.random((1200, 2)) * [6, 2]
+    adata = AnnData(rng.poisson(3, (1200, 12)).astype(np.float32), obsm={"spatial": xy})
+    adata.obs["section"] = np.arange(1200) % n_sections
+    adata.obs["fov"] = xy.astype(int) @ [2, 1] + 100 * adata.obs["section"]
+    adata.obs["truth"] = np.array(["outer", "middle", "inner"])[xy[:, 0].astype(int) // 2]
+    assert set(markers(adata, reference="outer")["group"]) == {"middle", "inner"}
+    adata.obsm["spatial"] = xy + 3 * xy.astype(int)
+    with pytest.raises(ValueError, match="constant within each 'fov'"):
+        markers(adata)
+
+
 def test_one_wild_z_score_does_not_hide_a_marker(cohort):
     adata = lone(cohort, "prot")
     best = markers(adata).iloc[0]

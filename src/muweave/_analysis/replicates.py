@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from .. import _fits
 from .._data import Dataset
-from .._data.spots import section_column
+from .._data.spots import section_column, tiles_sections
 from .._data.units import FIELDS, PATIENTS, RUNS, SECTIONS, named_as
 from .._features.modality import observations
 from .._log import some, warn
@@ -20,7 +20,10 @@ _MANY = 10  # observations a sample, from which they are spots or cells
 
 
 def sample_columns(dataset: Dataset) -> list[str]:
-    """The columns that divide the observations into sections, images or patients."""
+    """The columns that divide the observations into sections, images or patients.
+
+    Fields of view that adjoin are parts of one piece of tissue, and no samples.
+    """
     if (key := (id(dataset.data), "samples", *dataset.mods)) not in dataset.cache:
         dataset.cache[key] = _sample_columns(dataset)
     return dataset.cache[key]
@@ -37,7 +40,12 @@ def _sample_columns(dataset: Dataset) -> list[str]:
     counts = {name: _n_groups(dataset, name) for name in columns if name is not None}
     # In what may be a cohort, a `sample` of two or three values is the type of sample.
     fewest_first = sorted(counts, key=counts.__getitem__)  # so that a patient is named before their images
-    return [name for name in fewest_first if (2 if spots else 4) <= counts[name] <= dataset.n_obs / _MANY]
+    found = [name for name in fewest_first if (2 if spots else 4) <= counts[name] <= dataset.n_obs / _MANY]
+    fields = named_as(found, FIELDS)
+    sections = next((name for name in reversed(found) if name not in fields), None)
+    # Through a dataset of its own, or the ledger would take the coordinates for a source of the result.
+    tiles = [name for name in fields if tiles_sections(Dataset(dataset.data), name, sections)]
+    return [name for name in found if name not in tiles]
 
 
 def constant_within(dataset: Dataset, name: str) -> str | None:

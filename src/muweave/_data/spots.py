@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from .._log import some
@@ -13,7 +15,8 @@ from .rows import Rows
 from .units import FIELDS, PATIENTS, RUNS, SECTIONS, named_as
 
 _MOST_SECTIONS = 2000
-_PROBES = 2000
+_PROBES = 100  # of each group
+_LARGE = 100  # points in a group
 _A_CROWD = 10  # fewer cells can share a point when coordinates are rounded
 
 
@@ -133,13 +136,46 @@ def _require_one_field(
 
 
 def _overlap(points: np.ndarray, codes: np.ndarray) -> bool:
-    """Whether, among a few large groups, most points of one have another group's among their nearest."""
-    if not 1 < len(np.unique(codes)) <= len(codes) / 10:
+    """Whether over a third of the neighbours are of another group, in a large group or in all together.
+
+    A small one is not judged alone: where fields tile a section, one at its edge may hold only a sliver.
+    """
+    sizes = np.bincount(codes)
+    if not 1 < np.count_nonzero(sizes) <= len(codes) / 10:
         return False
-    probes = np.linspace(0, len(points) - 1, min(_PROBES, len(points))).astype(int)
+    own, other = _neighbouring(points, codes)
+    foreign = np.bincount(own, own != other, len(sizes)) / np.bincount(own, minlength=len(sizes)).clip(1)
+    large = sizes >= min(_LARGE, len(codes) / 20)
+    return bool(max(foreign[large].max(initial=0), np.average(foreign, weights=sizes)) > 1 / 3)
+
+
+def _neighbouring(points: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The groups at the two ends of the edges from some points of each group to their four nearest."""
+    probes = np.flatnonzero(np.random.default_rng(0).random(len(codes)) * np.bincount(codes)[codes] < _PROBES)
     around = KDTree(points, balanced_tree=False).query(points[probes], 5)[1]
-    mixed = pd.Series((codes[around] != codes[probes, None]).any(axis=1))
-    return bool(mixed.groupby(codes[probes]).mean().max() > 0.5)
+    is_other = around != probes[:, None]
+    return np.broadcast_to(codes[probes, None], around.shape)[is_other], codes[around[is_other]]
+
+
+def tiles_sections(dataset: Dataset, name: str, library_key: str | None) -> bool:
+    """Whether a column's fields adjoin to make up each section, unlike cores or images that stand alone."""
+    try:
+        coordinates = dataset.coordinates()
+    except ValueError:  # there are none to use
+        return False
+    fields = dataset.groups(name).codes.astype(np.intp)
+    sections = np.zeros_like(fields) if library_key is None else dataset.groups(library_key).codes
+    named = np.isfinite(coordinates[:, 0]) & (fields >= 0) & (sections >= 0)
+    if named.sum() < _A_CROWD:
+        return False
+    points, fields, sections = coordinates[named], fields[named], sections[named].astype(np.intp)
+    points = np.c_[points, 2 * np.ptp(points) * sections]
+    codes, tiles = pd.factorize(sections * (fields.max() + 1) + fields)
+    own, other = _neighbouring(points, codes)
+    piece = connected_components(coo_matrix((np.ones(len(own)), (own, other)), (len(tiles),) * 2))[1]
+    sizes = pd.Series(np.bincount(codes)).groupby([tiles // (fields.max() + 1), piece]).sum()
+    joined = sizes.groupby(level=0).max().sum() > 0.9 * len(codes)
+    return bool(joined) and len(tiles) > len(sizes) and not _overlap(points, codes)
 
 
 def require_few_sections(column: str, count: int, most: float, *, argument: str = "library_key") -> None:
