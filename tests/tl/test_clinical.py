@@ -154,3 +154,10 @@ def test_numbers_are_quantities_only_with_a_sign_of_it(patients):
     assert set(table.index[table["test"] == "chi-square"]) == set(categories)
     assert set(table.index) == {*categories, *quantities}
     assert mw.pl.clinical(data, "truth", variable="grade").get_title().startswith("Kruskal")
+
+
+def test_a_column_named_like_a_modality_is_tested():
+    data = mw.datasets.simulate_cohort(40, n_features=20)
+    data.obs["rna"] = ["fresh", "frozen"] * 20
+    mw.tl.clinical(data, "truth", n_permutations=19)
+    assert data.uns["truth_clinical"].loc["rna", "n_used"] == 40

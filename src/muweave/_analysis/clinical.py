@@ -170,7 +170,7 @@ def clinical_variables(
     found: dict[str, pd.Series] = {}
     for name in names:
         prefix, _, own = str(name).partition(":")
-        own = own if prefix in dataset.mods else name
+        own = own if own and prefix in dataset.mods else name
         if {name, own} & skipped or _OUTCOME.search(_words(own)) or _IDENTIFIER.search(_words(own)):
             continue
         if str(own).endswith("_time") and dataset.has_column(f"{own.removesuffix('_time')}_event"):
