@@ -51,6 +51,23 @@ def test_a_workbook_has_every_table_and_text_stays_text(analysed, tmp_path):
     assert any("10.3934/era.2024279" in line for line in references) and "PRAGA" not in str(references)
 
 
+def test_the_methods_of_named_regions_describe_their_fit(tmp_path):
+    data = mw.datasets.simulate_tissue(n_obs=600, mods=["prot"])
+    mw.tl.praga(data, n_domains=2, epochs=0)
+    mw.tl.annotate(data, labels="praga")
+    mw.tl.markers(data, "region")
+    mw.write.tables(data, "region", tmp_path)
+    text = (tmp_path / "region_methods.txt").read_text(encoding="utf-8")
+    for phrase in (
+        "epochs = 0",
+        "kept fixed",
+        "Gaussian mixture",
+        "from labelled spots,",
+        "aaai.v39i1.32010",
+    ):
+        assert phrase in text
+
+
 def test_csv_files_start_no_formula(analysed, tmp_path):
     mw.tl.rename(analysed, "mbslc", dict(zip("012", ODD, strict=True)))
     mw.write.tables(analysed, "mbslc", tmp_path)

@@ -11,6 +11,7 @@ import pandas as pd
 from .. import _fits
 from .._checks import listed
 from .._data import Dataset
+from .._fits.maps import fit_key_of
 from .endpoints import unit_of
 
 _REFERENCES = {
@@ -54,15 +55,18 @@ _ENRICHMENT = {
 
 def methods(dataset: Dataset, groupby: str, results: Mapping[str, Any]) -> list[str]:
     """The paragraph, and then each reference that it cites."""
-    sentences = [_fit(dataset, groupby)] if groupby in _fits.keys(dataset) else []
+    key = fit_key_of(dataset, groupby)
+    sentences = [_fit(dataset, key)] if key in _fits.keys(dataset) else []
+    if key != groupby:
+        sentences.append(_map(groupby, dataset.data.uns[groupby]["params"]))
     for part, result in results.items():
         if describe := _SENTENCES.get("survival" if part.startswith("survival_") else part):
             sentences.append(describe(result))
-        elif part != "table1":
+        elif part not in ("table1", "composition"):  # these only count
             settings = _settings(result.get("params", {})) if isinstance(result, Mapping) else ""
             sentences.append(f"The {part} results were computed with muweave{settings}.")
     libraries = ["numpy", "scipy", "pandas", "anndata", "mudata", "scikit-learn"]
-    libraries += ["torch"] * (groupby in _fits.keys(dataset, _fits.PragaFit))
+    libraries += ["torch"] * (key in _fits.keys(dataset, _fits.PragaFit))
     sentences.append(
         f"The tables were written with muweave {version('muweave')}, on Python {python_version()} with "
         f"{_and([f'{name} {version(name)}' for name in libraries])}."
@@ -92,7 +96,38 @@ def _fit(dataset: Dataset, key: str) -> str:
     settings = _settings(
         {name: value for name, value in fit.params.items() if name not in ("mods", "ingested")}
     )
-    return f"{groups} were {how} with muweave's implementation of {method}, on {_and(fit.mods)}{settings}."
+    return (
+        f"{groups} were {how} with muweave's adaptation of {method}, on {_and(fit.mods)}{settings}."
+        f"{_praga(fit) if isinstance(fit, _fits.PragaFit) else ''}"
+    )
+
+
+def _praga(fit: _fits.PragaFit) -> str:
+    """Its steps, in words that hold for every format."""
+    graph = (
+        "whose weights were learned" if fit.settings.learn_graphs and fit.settings.epochs else "kept fixed"
+    )
+    return (
+        " Each modality was reduced to the directions that neighbouring observations share most, and "
+        f"averaged over spatial neighbours and over a sparse graph of similar observations, {graph}. The "
+        "fused embedding, at up to three spatial scales, was divided by a Gaussian mixture with one shared "
+        f"covariance.{' Its domains were then divided or merged.' * (fit.key in fit.maps)} muweave's manual "
+        "lists where these steps differ from the paper's."
+    )
+
+
+def _map(name: str, params: Mapping[str, Any]) -> str:
+    if "ingested" in params:
+        return f"The groups in {name!r} were carried over from the reference by a linear classifier."
+    seeds = [
+        own for key, own in (("labels", "labelled spots"), ("markers", "marker features")) if key in params
+    ]
+    if seeds:
+        return (
+            f"The regions in {name!r} were spread over that embedding from {_and(seeds)}, by kernel regression "
+            f"and expectation-maximisation{_settings(params)}."
+        )
+    return f"The groups in {name!r} are a further division of that embedding{_settings(params)}."
 
 
 def _survival(result: Mapping[str, Any]) -> str:
@@ -150,6 +185,10 @@ def _compare(result: Mapping[str, Any]) -> str:
     )
 
 
+def _borders(result: Mapping[str, Any]) -> str:
+    return f"Pieces and borders were found in the Gabriel graph of each section{_settings(result['params'])}."
+
+
 def _stability(result: Mapping[str, Any]) -> str:
     params = result["params"]
     return (
@@ -164,5 +203,6 @@ _SENTENCES: dict[str, Callable[[Any], str]] = {
     "markers": _markers,
     "enrich": _enrich,
     "compare": _compare,
+    "borders": _borders,
     "stability": _stability,
 }
