@@ -33,18 +33,13 @@ class Chosen:
     @property
     def are_calls(self) -> bool:
         """Whether the values are mutations, copy number calls or the like."""
-        return holds_calls(self.values)
+        return self.values.reading.calls
 
     def sums(self, codes: np.ndarray, n_groups: int) -> Sums:
         """Sums by group. `codes` has one for each row of the whole object, or -1 to leave it out."""
         rows = np.flatnonzero(codes[self.mod.rows] >= 0)
         blocks = map(dense, self.values.blocks(rows, self.columns, fenced=True))
         return group_sums(blocks, codes[self.mod.rows][rows], n_groups, len(self.columns))
-
-
-def holds_calls(values: Values) -> bool:
-    """Whether the values are calls of mutations or copy number."""
-    return values.reading.scale in ("binary", "discrete")
 
 
 def chosen_features(
@@ -66,7 +61,7 @@ def chosen_features(
     sources = {
         name: unscaled_values(dataset, dataset.mods[name], layer) for name in table["modality"].unique()
     }
-    calls = [name for name, values in sources.items() if holds_calls(values)]
+    calls = [name for name, values in sources.items() if values.reading.calls]
     # A loss marks the group that has it, and calls in a few patients mark nothing.
     is_call, has_more = table["modality"].isin(calls), table["mean"].abs() > table["mean_reference"].abs()
     table = table[np.where(is_call, has_more & (table["pvalue"] <= 0.01), table["statistic"] > 0)]

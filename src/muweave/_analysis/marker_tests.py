@@ -41,7 +41,7 @@ def choose_test(values: Values, rows: np.ndarray, group: np.ndarray, sums: ByGro
     sequenced = depends_on_depth(values)
     if sequenced and _was_binarised(values):
         return "Fisher's, at one depth,", lambda *pair: _detections(*sums.sides(*pair))
-    if reading.scale in ("binary", "discrete"):
+    if reading.calls:
         levels = np.arange(
             max(int(summary.minimum), -_MOST_LEVELS), min(max(summary.maximum, 1), _MOST_LEVELS) + 1
         )

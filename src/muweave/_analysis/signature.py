@@ -111,7 +111,7 @@ def expression(dataset: Dataset, layer: str | None) -> tuple[Modality, Values]:
         require_layer(dataset, layer)
         dataset = dataset.only([name for name, mod in dataset.mods.items() if layer in mod.adata.layers])
     found = {name: values_of(dataset, mod, layer) for name, mod in dataset.mods.items()}
-    found = {n: v for n, v in found.items() if v.reading.scale not in ("binary", "discrete", "embedding")}
+    found = {n: v for n, v in found.items() if not v.reading.calls and v.reading.scale != "embedding"}
     if not found:
         raise ValueError(
             f"A signature ranks measured amounts, and {some(dataset.mods)} holds calls or components. Name "

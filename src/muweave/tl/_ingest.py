@@ -27,7 +27,9 @@ def ingest(
     The new data may have any of the reference's modalities, under the same names. Features are matched by
     name, and too few in common are refused. What is unlike anything in the reference still gets its nearest
     label, with a low confidence. Sections may be on another platform's scale. A patient's label does not
-    depend on the other patients, so values that cannot be converted one patient at a time are refused.
+    depend on the other patients, so an omic whose values cannot be converted one patient at a time is left
+    out, with a warning. A patient who so loses half of its omics' weight gets no label, and if all do, the
+    call is refused: see `same_mix`.
 
     Parameters
     ----------
@@ -59,6 +61,7 @@ def ingest(
 
     `obs["<key>"]`, `obs["<key>_confidence"]`
         The reference's groups, with the names and colours that they have there, and a confidence from 0 to 1.
+        A patient who cannot be labelled has a missing label and a confidence of 0.
     `obsm["X_<key>"]`
         The embedding, in the reference's space.
     `uns["<key>"]`
