@@ -124,8 +124,8 @@ def _map(name: str, params: Mapping[str, Any]) -> str:
     ]
     if seeds:
         return (
-            f"The regions in {name!r} were spread over that embedding from {_and(seeds)}, by kernel regression "
-            f"and expectation-maximisation{_settings(params)}."
+            f"The regions in {name!r} were spread over that embedding from {_and(seeds)}, by kernel "
+            f"regression and expectation-maximisation{_settings(params)}."
         )
     return f"The groups in {name!r} are a further division of that embedding{_settings(params)}."
 

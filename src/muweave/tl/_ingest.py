@@ -28,7 +28,7 @@ def ingest(
     name, and too few in common are refused. What is unlike anything in the reference still gets its nearest
     label, with a low confidence. Sections may be on another platform's scale. A patient's label does not
     depend on the other patients, so an omic whose values cannot be converted one patient at a time is left
-    out, with a warning. A patient who so loses half of its omics' weight gets no label, and if all do, the
+    out, with a warning. A patient who so loses half of its omics' weight gets no label, and if most do, the
     call is refused: see `same_mix`.
 
     Parameters
