@@ -37,7 +37,7 @@ class Newcomers:
         self._lost[omic.rows] += part.weight * refused
         self._typical[omic.rows] += part.weight * limits.typicality(*signs) * ~refused
         if refused.any():
-            self._causes.append(f"{name!r}, where the reference holds {projection.reading.scale} values")
+            self._causes.append(f"{name!r}, where the reference is on the scale {projection.reading.scale!r}")
         if new.rescaled and model.is_narrow(name, omic):
             self._narrow.append(name)
 
