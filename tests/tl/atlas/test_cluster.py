@@ -25,6 +25,10 @@ def client(tmp_path_factory):
     patient = {
         "distributed.comm.timeouts.connect": "120s",
         "distributed.comm.timeouts.tcp": "120s",
+        # The workers have more threads than there may be cores, so idle threads must sleep, not spin.
+        "distributed.nanny.pre-spawn-environ.OMP_WAIT_POLICY": "PASSIVE",
+        "distributed.nanny.pre-spawn-environ.OPENBLAS_THREAD_TIMEOUT": "4",
+        "distributed.worker.profile.enabled": False,
         "temporary-directory": str(tmp_path_factory.mktemp("dask")),
     }
     with (
