@@ -205,6 +205,17 @@ def test_confidence_is_low_where_labels_are_wrong_or_arbitrary():
     assert data.obs["praga_confidence"].mean() < min(holds, usual - 0.1)
 
 
+@pytest.mark.parametrize("first", [0, 1, 2])
+def test_real_islets_are_one_niche(real_data, first):
+    study = mudata.read_h5mu(real_data / "studies" / "imc_diabetes.h5mu")
+    healthy = study.obs.loc[study.obs["condition"] == "Non-diabetic", "sample"].unique()[first::3]
+    study = study[study.obs["sample"].isin(healthy)].copy()
+    mw.tl.praga(study, library_key="sample")
+    shares = pd.crosstab(study.obs["cell_type"], study.obs["praga"], normalize="index")
+    islet = shares[shares.loc["beta"].idxmax()]
+    assert islet[["alpha", "beta", "delta"]].min() > 0.8 and islet["acinar"] < 0.1
+
+
 @pytest.mark.filterwarnings("ignore:Modality 'rna' keeps")
 def test_real_tumours_are_not_divided_by_patient(real_data):
     names = ("breast", "breast_a1", "breast_d1", "breast_f1")

@@ -19,7 +19,7 @@ MODEL = Layout(
     "muweave._praga.fitting:Model",
     "moment axes center",
     scales=SCALES,
-    compression=Layout("muweave._praga.clumps:Compression", "rotation middle knee"),
+    compression=Layout("muweave._praga.clumps:Compression", "middle limit"),
     mods=Each(
         Layout(
             "muweave._praga.fitting:Branch",

@@ -1,31 +1,25 @@
-"""Niches of cell types: a dense clump of one type counts for little more than its presence."""
+"""Niches of cell types: a dense clump of a niche's own cells is still that niche."""
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
-from .._numerics.rows import FEW, spaced
+from .._numerics.rows import MANY, spaced
 
 
 @dataclass(frozen=True)
 class Compression:
-    """A logarithm of abundances, as in compositional analysis, along the axes on which types clump."""
+    """Shortens each row's departure from the usual mix of types, and keeps its direction."""
 
-    rotation: Tensor
     middle: Tensor
-    knee: float  # the distance from the middle up to which it is linear
+    limit: float  # the length that no departure reaches
 
     @classmethod
     def of(cls, z: Tensor) -> "Compression":
-        """The axes are the varimax rotation of `z`, and the knee is half of its spread."""
-        z = spaced(z, FEW)
-        centered, rotation = z - z.mean(0), torch.eye(z.shape[1], device=z.device)
-        for _ in range(30):
-            rotated = centered @ rotation
-            left, _, right = torch.linalg.svd(centered.T @ (rotated**3 - rotated * rotated.square().mean(0)))
-            rotation = left @ right
-        return cls(rotation, (z @ rotation).median(0).values, float(z.var(0).sum().sqrt()) / 2 + 1e-12)
+        """The usual mix is the median, and the limit the root mean square departure from it."""
+        middle = (z := spaced(z, MANY)).median(0).values
+        return cls(middle, float((z - middle).square().sum(1).mean().sqrt()) + 1e-12)
 
     def __call__(self, z: Tensor) -> Tensor:
-        return (z @ self.rotation).sub_(self.middle).div_(self.knee).asinh_().mul_(self.knee)
+        z = z - self.middle
+        return z.mul_((1 + (z.norm(dim=1, keepdim=True) / self.limit).square()).rsqrt())
