@@ -1,5 +1,7 @@
 """Time and memory from features to labels: a real section, large simulated ones, and many small ones."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 
@@ -12,7 +14,7 @@ from .worker import timed
 FAST = ("muweave", "smoothed-mixture", "cellcharter", "cellcharter-10", "banksy")
 # For each size: its methods, the most seeds, and the seconds after which a method is stopped.
 SIZES = {
-    "brain_atac": ((*FAST, "banksy-rotated", "smart"), 3, 600),
+    "brain_atac": ((*FAST, "banksy-rotated", "smart"), 5, 600),
     "100000": (FAST, 3, 600),
     "1000000": (("muweave",), 1, 1800),
 }
@@ -34,7 +36,9 @@ def run(options):
         table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["data", "method"])
         yield "runs", table.drop(columns=["ari_sd", "nmi"]).assign(threads=options.threads)
     if not options.only or "sections" in options.only:
-        yield "sections", sections(options)
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            table = sections(options)
+        yield "sections", table
 
 
 def sections(options):

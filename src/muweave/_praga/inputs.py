@@ -1,5 +1,6 @@
 """From a modality's features to the model's inputs: at most 64 components, aligned and softly whitened."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor
 from .._features.pca import principal_axes
 from .._features.scaling import fences
 from .._numerics.rows import MANY, at_a_time, principal_directions, spaced
+from .._threads import one_thread
 from .batches import Alignment, align, likeness
 from .graph import Graph
 from .space import members_of
@@ -114,7 +116,9 @@ def _basis(features: np.ndarray, device: torch.device) -> list[Tensor]:
     limits = np.array(fences(features, margin=1, few=min(max(1, len(features) // 200), 20)), np.float32)
     features = features.clip(*limits)
     mean = features.mean(0, dtype=np.float64).astype(np.float32)
-    parts = limits, mean, principal_axes(features, mean, _WIDTH)[0]
+    # Once woken, BLAS's threads spin against torch's for longer than narrow features take to decompose.
+    with one_thread() if features.shape[1] <= 4 * _WIDTH else nullcontext():
+        parts = limits, mean, principal_axes(features, mean, _WIDTH)[0]
     return [torch.from_numpy(part).to(device) for part in parts]
 
 
