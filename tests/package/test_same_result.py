@@ -161,10 +161,15 @@ def test_features_may_be_computed_first(tissue, fitted):
 @pytest.mark.filterwarnings("ignore:Variable names are not unique")  # anndata's, on the imputed object
 def test_repeated_feature_names():
     mdata, (expected, _) = incomplete(), clean()
-    mdata["rna"].var_names = ["CD4", "CD4", *mdata["rna"].var_names[2:]]
-    mdata["prot"].var_names = [*mdata["prot"].var_names[:-1], "CD4"]
+    # Names, and then means, set the order of the sums. These keep it, since rounding can flip a near tie.
+    totals = mdata["rna"].to_df().sum().sort_index()
+    first, second = totals.index[(rise := totals.diff().argmax()) - 1 : rise + 1]
+    mdata["rna"].var_names = [first if name == second else name for name in mdata["rna"].var_names]
+    mdata["prot"].var_names = [
+        first if n == min(mdata["prot"].var_names) else n for n in mdata["prot"].var_names
+    ]
     found = analyse(mdata)
-    assert "CD4" in found["imputed"]
+    assert first in found["imputed"]
     assert_same(found | {"imputed": expected["imputed"]}, expected)
 
 

@@ -16,8 +16,12 @@ class Compression:
 
     @classmethod
     def of(cls, z: Tensor) -> "Compression":
-        """The usual mix is the median, and the limit the root mean square departure from it."""
-        middle = (z := spaced(z, MANY)).median(0).values
+        """The usual mix is the interquartile mean, and the limit the root mean square departure from it.
+
+        A median would side with one of two equally large niches, and the other would spread into it.
+        """
+        z = spaced(z, MANY)
+        middle = z.sort(0).values[len(z) // 4 : len(z) - len(z) // 4].mean(0)
         return cls(middle, float((z - middle).square().sum(1).mean().sqrt()) + 1e-12)
 
     def __call__(self, z: Tensor) -> Tensor:
