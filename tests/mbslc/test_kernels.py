@@ -12,7 +12,7 @@ from muweave._mbslc.anchors import dea
 from muweave._mbslc.batches import batch_offsets
 from muweave._mbslc.classifier import estimate
 from muweave._mbslc.graph import anchor_weights, join
-from muweave._mbslc.kmeans import kmeans, nearest
+from muweave._mbslc.kmeans import kmeans, kmeans_each, nearest
 from muweave._mbslc.latent import decompose
 from muweave._mbslc.omic import Joined
 from muweave._mbslc.pooling import means, pools
@@ -139,3 +139,12 @@ def test_consensus_is_that_of_the_full_matrix(rng):
     np.testing.assert_allclose(result.own, (together * mates).sum(axis=1) / (drawn * mates).sum(axis=1))
     across = np.ix_(groups == 0, groups == 1)
     assert result.between[0, 1] == pytest.approx(together[across].sum() / drawn[across].sum())
+
+
+def test_k_means_on_a_stack_is_k_means_on_each():
+    stack = np.random.default_rng(0).normal(size=(5, 150, 4)) * np.arange(1, 6)[:, None, None]
+    centers, left = kmeans_each(stack, 4, np.random.default_rng(1), 3)
+    rng = np.random.default_rng(1)
+    np.testing.assert_allclose(centers, [kmeans(x, 4, rng, 3) for x in stack], atol=1e-4)
+    squares = ((stack[:, :, None] - centers[:, None]) ** 2).sum(axis=3)
+    np.testing.assert_allclose(left, squares.min(axis=2).sum(axis=1), rtol=1e-4)

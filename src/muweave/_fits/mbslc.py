@@ -77,8 +77,10 @@ class MbslcFit(Fit):
                 strength(sample.x, projections[name].variances), part.position(sample), part.anchors
             )
             # Place -1, of a patient with no omic, picks the empty row at the end.
-            padded = sp.vstack([graph, sp.csr_array((1, graph.shape[1]))], format="csr", dtype=np.float32)
-            obsm[slots.anchor_graph(key, name)] = sp.csr_matrix(padded[patients.place]).sorted_indices()
+            padded = sp.csr_matrix(graph, dtype=np.float32, copy=True)
+            padded.resize(len(patients) + 1, graph.shape[1])
+            padded.sort_indices()
+            obsm[slots.anchor_graph(key, name)] = padded[patients.place]
         fit = cls._new(
             key,
             SETTINGS.dump(settings) | {"n_subtypes": k, "mods": list(scores), "batch_key": batch_key},

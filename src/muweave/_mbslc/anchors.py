@@ -45,15 +45,16 @@ def dea(spread: np.ndarray, count: int) -> np.ndarray:
     """
     picks = np.empty(count, dtype=np.intp)
     free = np.ones(len(spread), dtype=bool)
-    score = np.zeros(len(spread))
+    score, root, ones = np.zeros(len(spread)), np.empty(len(spread)), np.ones(len(spread))
     for step in range(count):
         if score[best := score.argmax()] <= 0:
             score = np.where(free, spread + 1e-12, 0)
             best = score.argmax()
         picks[step], free[best] = best, False
         score /= score[best]
-        root = np.sqrt(1.0 - score)
-        score *= root / (1.0 + root)
+        np.sqrt(np.subtract(ones, score, out=root), out=root)
+        root /= ones + root
+        score *= root
     return picks
 
 

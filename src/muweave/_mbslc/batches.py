@@ -16,6 +16,8 @@ def batch_offsets(x: np.ndarray, batches: np.ndarray, n_batches: int, groups: np
     by chance, is hardly moved.
     """
     mean = x.mean(axis=0)
+    if n_batches == 1:
+        return mean[None]
     design, member = np.eye(n_batches)[batches], np.eye(groups.max() + 1)[groups]
     average = (member / np.maximum(member.sum(axis=0), 1)).T
     design, x = design - member @ (average @ design), x - member @ (average @ x)

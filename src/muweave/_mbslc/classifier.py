@@ -1,6 +1,7 @@
 """Subtypes as Gaussians with one covariance: it refines their borders, gives confidence, labels newcomers."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.linalg as la
@@ -23,13 +24,13 @@ class Classifier:
 
     def distances(self, x: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Squared Mahalanobis distances to the nearest mean, from rows that have only these columns."""
-        inverse = la.inv(self.covariance[np.ix_(columns, columns)], check_finite=False)
+        inverse = la.inv(self.covariance[_square(columns)], check_finite=False)
         return (x @ inverse * x).sum(axis=1) - 2 * self._discriminants(x, columns).max(axis=1)
 
     def spread(self, x: np.ndarray, columns: np.ndarray) -> float:
         """The least variance of these rows along an axis that parts the subtypes, over the reference's."""
         means = self.means[:, columns] - self.shares @ self.means[:, columns]
-        between, within = means.T * self.shares @ means, self.covariance[np.ix_(columns, columns)]
+        between, within = means.T * self.shares @ means, self.covariance[_square(columns)]
         ratios, axes = la.eigh(between, within, check_finite=False)
         parting = ratios > 1
         return float(((x @ axes[:, parting]).var(axis=0) / (1 + ratios[parting])).min(initial=1))
@@ -44,7 +45,7 @@ class Classifier:
     def _discriminants(self, x: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Log likelihoods, less the part that is the same for all subtypes."""
         means = self.means[:, columns].T
-        slopes = np.linalg.solve(self.covariance[np.ix_(columns, columns)], means)
+        slopes = np.linalg.solve(self.covariance[_square(columns)], means)
         return x @ slopes - (means * slopes).sum(axis=0) / 2
 
 
@@ -55,7 +56,7 @@ def estimate(patients: Joined, membership: np.ndarray) -> Classifier:
     scatter = np.zeros((len(owner), len(owner)))
     for rows, columns, x in patients.groups:
         residuals = x - membership[rows] @ means[:, columns]
-        scatter[np.ix_(columns, columns)] += residuals.T @ residuals
+        scatter[_square(columns)] += residuals.T @ residuals
     counts = patients.has.sum(axis=0)[owner]
     covariance = scatter / np.sqrt(np.outer(counts, counts))
     sphere = (np.bincount(owner, np.diag(covariance)) / np.bincount(owner))[owner] + 1e-6
@@ -76,3 +77,9 @@ def refine(patients: Joined, membership: np.ndarray) -> Classifier | None:
             break
         kept = classifier
     return kept
+
+
+def _square(columns: np.ndarray) -> tuple[Any, Any]:
+    """The index of these ascending rows and columns; slices, which copy nothing, if there is no gap."""
+    span = slice(columns[0], columns[-1] + 1)
+    return (span, span) if span.stop - span.start == len(columns) else (columns[:, None], columns)

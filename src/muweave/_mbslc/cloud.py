@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import betainc, stdtr
 
-from .kmeans import best_cut, kmeans, nearest
+from .kmeans import best_cut, kmeans_each
 from .omic import Joined, Omic, n_reliable, principal_axes, to_unit_size
 
 LEVEL = 0.02
@@ -43,10 +43,11 @@ def cluster_pvalue(omics: Sequence[Omic], rng: np.random.Generator, *, uneven: b
     parts = [patients.x[rows[kept[rows]]] @ axes for rows, _, _ in patients.groups if kept[rows].any()]
     drawn = [np.concatenate([part[None], _clouds(part, rng)]) for part in map(_unbent, parts)]
     stacked = np.concatenate([_as_noisy(own) if uneven else own for own in drawn], axis=1)
-    clouds = [Omic(np.arange(len(x)), cloud).directions().x for cloud in stacked]
+    clouds = Omic(np.arange(len(x)), stacked).directions().x
+    total = len(x) * clouds.var(axis=1).sum(axis=1)
     for k in _TESTED_COUNTS:
         if 2 * k <= len(x) and pvalue > LEVEL:
-            own, *null = (_log_left_over(cloud, k, rng) for cloud in clouds)
+            own, *null = np.log((kmeans_each(clouds, k, rng, 4)[1] + 1e-9) / (total + 1e-9))
             spread = np.std(null, ddof=1) * np.sqrt(1 + 1 / _DRAWS) + 1e-9
             gain = np.mean(null) - own - _LEAST_GAIN
             pvalue = min(pvalue, n_tests * float(stdtr(_DRAWS - 1, -gain / spread)))
@@ -75,16 +76,21 @@ def _unbent(x: np.ndarray) -> np.ndarray:
     Mixtures of a few tissues fill a triangle or a pyramid, which logarithms bend. K-means explains more of a
     bent sheet than of any cloud, while clusters still show in the axes that the curve is a function of.
     """
-    x, free = x.copy(), [0, 1]
+    x, left, n_free = x.copy(), _less_curve(x, x[:, :2]), 2
     for axis in range(2, x.shape[1]):
-        terms = np.c_[np.ones(len(x)), x[:, free]]
-        terms = np.multiply(*(terms[:, side] for side in np.triu_indices(len(free) + 1)))
-        left = x[:, axis] - terms @ np.linalg.lstsq(terms, x[:, axis], rcond=None)[0]
-        if left.var() < (1 - _CURVED - 3 * terms.shape[1] / len(x)) * x[:, axis].var():
-            x[:, axis] = left
-        elif len(free) < 3:
-            free.append(axis)
+        n_terms = (n_free + 1) * (n_free + 2) / 2
+        if left[:, axis].var() < (1 - _CURVED - 3 * n_terms / len(x)) * x[:, axis].var():
+            x[:, axis] = left[:, axis]
+        elif n_free == 2:
+            left, n_free = _less_curve(x, x[:, [0, 1, axis]]), 3
     return x
+
+
+def _less_curve(x: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """What a quadratic of the `free` columns leaves of each column of `x`."""
+    terms = np.c_[np.ones(len(x)), free]
+    terms = np.multiply(*(terms[:, side] for side in np.triu_indices(terms.shape[1])))
+    return x - terms @ np.linalg.lstsq(terms, x, rcond=None)[0]
 
 
 def _as_noisy(stacked: np.ndarray) -> np.ndarray:
@@ -127,9 +133,3 @@ def _excess_kurtosis(u: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 def _orthonormal(draws: np.ndarray) -> np.ndarray:
     frames, triangles = np.linalg.qr(draws)
     return frames * np.sign(np.diagonal(triangles, axis1=1, axis2=2))[:, None]
-
-
-def _log_left_over(x: np.ndarray, k: int, rng: np.random.Generator) -> float:
-    centers = kmeans(x, k, rng, n_starts=4)
-    left = ((x - centers[nearest(x, centers)]) ** 2).sum()
-    return float(np.log((left + 1e-9) / (len(x) * x.var(axis=0).sum() + 1e-9)))

@@ -8,7 +8,7 @@ from .cloud import LEVEL, cluster_pvalue
 from .count import FLOOR, effective_count, gaps, plain_gap
 from .kmeans import kmeans, nearest
 from .latent import embed
-from .omic import Joined, Omic, principal_axes
+from .omic import Joined, Omic
 from .settings import Settings
 from .space import Space
 from .splits import split_plain
@@ -53,8 +53,9 @@ def divide(space: Space, patients: Joined, settings: Settings, rng: np.random.Ge
 
 def _spanned(space: Space) -> int:
     """One more than the dimensions that the patients fill. A graph would cut even a line into many pieces."""
-    variances = principal_axes(Joined(space.evidence or space.weighted, space.graph.shape[0]).x)[1]
-    return 1 + round(variances.sum() ** 2 / (variances**2).sum())
+    x = Joined(space.evidence or space.weighted, space.graph.shape[0]).x
+    scatter = x.T @ x  # its trace is the sum of the principal variances, and its squares sum to theirs
+    return 1 + max(1, round(np.trace(scatter) ** 2 / ((scatter**2).sum() + 1e-24)))
 
 
 def _unrelated(space: Space) -> bool:

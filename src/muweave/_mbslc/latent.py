@@ -44,7 +44,7 @@ def decompose(graph: sp.csr_array, count: int, rng: np.random.Generator) -> Spec
     values = np.sqrt(squares.clip(0, 1))
     inverse = np.divide(1, values, out=np.zeros_like(values), where=values > 1e-6)
     right = normal.T @ vectors * inverse if by_patient else vectors
-    right = right * np.where((right**3).sum(axis=0) < 0, -1, 1)
+    right = right * np.where((right**2 * right).sum(axis=0) < 0, -1, 1)
     return Spectrum(values, right * scale[:, None] * inverse)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,6 +24,11 @@ class Omic:
     def __matmul__(self, axes: np.ndarray) -> "Omic":
         return Omic(self.rows, self.x @ axes)
 
+    @cached_property
+    def principal(self) -> tuple[np.ndarray, np.ndarray]:
+        """The `principal_axes` of centered coordinates."""
+        return principal_axes(self.x)
+
     def among(self, patients: np.ndarray) -> "Omic":
         """The part that covers the ascending `patients`, who are numbered anew from 0."""
         _, rows, own = np.intersect1d(patients, self.rows, assume_unique=True, return_indices=True)
@@ -34,7 +40,7 @@ class Omic:
         Distances become nearly cosine distances, so a strong and a faint case of one pattern are neighbours.
         Rows near the origin, whose direction is noise, stay near it.
         """
-        return Omic(self.rows, self.x / np.sqrt((self.x**2).sum(axis=1, keepdims=True) + _SOFTNESS))
+        return Omic(self.rows, self.x / np.sqrt((self.x**2).sum(axis=-1, keepdims=True) + _SOFTNESS))
 
 
 def presence(omics: Sequence[Omic], n_obs: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from .omic import PATIENTS_PER_COMP, Omic, n_reliable, principal_axes, whitener
+from .omic import PATIENTS_PER_COMP, Omic, n_reliable, whitener
 
 N_COMPS = 30
 MIN_OVERLAP = 3 * PATIENTS_PER_COMP
@@ -31,7 +31,7 @@ def weigh(omics: Sequence[Omic], informative: np.ndarray) -> Sharing:
 
     Those that are not among the `informative` ones weigh as little as noise.
     """
-    whiteners = [whitener(omic.x) for omic in omics]
+    whiteners = [(o.principal[0] / np.sqrt(o.principal[1]))[:, : n_reliable(len(o.x))] for o in omics]
     white = [omic @ axes for omic, axes in zip(omics, whiteners, strict=True)]
     confirmed = [np.zeros((axes.shape[1],) * 2) for axes in whiteners]
     for pair in combinations(range(len(omics)), 2):
@@ -40,7 +40,7 @@ def weigh(omics: Sequence[Omic], informative: np.ndarray) -> Sharing:
 
     maps, strengths = [], []
     for number, (omic, axes, part) in enumerate(zip(omics, whiteners, confirmed, strict=True)):
-        variances = principal_axes(omic.x)[1]
+        variances = omic.principal[1]
         # The last variance estimates the noise. With few components it holds signal too, so it counts less.
         noise = variances[-1] * min(len(variances), N_COMPS) / (N_COMPS + 1)
         signal = 1 - noise / variances[: len(part)]
@@ -61,7 +61,7 @@ def _confirmed(a: Omic, b: Omic) -> list[np.ndarray]:
         return [np.zeros((0, 0))] * 2
     both = [x[:, : n_reliable(n_both)] for x in (a.x[in_a], b.x[in_b])]
     both = [x - x.mean(axis=0) for x in both]
-    u, v = (x @ whitener(x) for x in both)
+    u, v = (x if len(own.x) == n_both else x @ whitener(x) for x, own in zip(both, (a, b), strict=True))
     left, rho, right = np.linalg.svd(u.T @ v / n_both, full_matrices=False)
     # The largest squared correlation that unrelated data of this shape show (Wachter 1980).
     p, q = u.shape[1] / (n_both - 1), v.shape[1] / (n_both - 1)

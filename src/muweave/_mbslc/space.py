@@ -12,7 +12,7 @@ from .count import FLOOR
 from .graph import anchor_weights, join, spread_rows
 from .latent import Spectrum, decompose
 from .model import OmicModel
-from .omic import Omic, n_reliable, principal_axes, to_unit_size
+from .omic import Omic, n_reliable, to_unit_size
 from .settings import Settings
 from .sharing import Sharing, weigh
 
@@ -62,7 +62,7 @@ def build(
         removals, hidden = hidden_batches([o @ c for o, c in zip(raw, cleaners, strict=True)], n_obs)
         cleaners = [cleaner @ removal for cleaner, removal in zip(cleaners, removals, strict=True)]
     omics = [omic @ cleaner for omic, cleaner in zip(raw, cleaners, strict=True)]
-    to_own = [to_unit_size(o.x, principal_axes(o.x)[0][:, : n_reliable(len(o.x))]) for o in omics]
+    to_own = [to_unit_size(o.x, o.principal[0][:, : n_reliable(len(o.x))]) for o in omics]
     own = [omic @ axes for omic, axes in zip(omics, to_own, strict=True)]
     equal = Sharing(to_own, np.full(len(omics), 1 / len(omics)), np.full(len(omics), np.nan))
     sharing = weigh(omics, informative) if settings.weighted else equal
