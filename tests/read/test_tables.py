@@ -214,6 +214,8 @@ def test_a_column_that_could_be_either_needs_the_option(write, samples):
     "text",
     [
         "Name,Length,EffectiveLength,TPM,NumReads\na,9,8,0.5,2\nb,9,8,1.5,3\n",
+        "transcript_id,length,expected_count,TPM,FPKM,IsoPct\na,9,8,0.5,2,100\nb,9,8,1.5,3,50\n",
+        "gene_id,start,end,copy_number,min_copy_number,max_copy_number\na,1,9,2,2,2\nb,1,9,3,2,3\n",
         "ENSG00000000003,5\nENSG00000000005,7\n",
     ],
 )
@@ -260,3 +262,44 @@ def test_cptacs_numbered_specimens(write):
     assert list(mw.read.tables(paths).obs_names) == ["C3L-00001", "C3L-00002"]
     specimens = write("sample,purity\nC3L-00001-06,0\nC3L-00001-01,1\nC3L-00002-02,2\n")
     assert mw.read.tables(paths, obs=specimens).obs["purity"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("header", "odd"),
+    [
+        ("A1,B2,Peptides A1,Peptides B2", ["Peptides A1", "Peptides B2"]),
+        ("Intensity x,Intensity y,LFQ intensity x,LFQ intensity y", ["LFQ intensity x", "LFQ intensity y"]),
+        (
+            "x.AVG_Signal,x.Detection Pval,y.AVG_Signal,y.Detection Pval",
+            ["x.Detection Pval", "y.Detection Pval"],
+        ),
+        ("liver,lung,mean_A,brain,geneSize", ["mean_A", "geneSize"]),
+        ("liver,lung,brain,logFC,t,P.Value,B", ["t", "B"]),
+        ("Abundance: x,Abundance: y,calc. pI", ["calc. pI"]),
+        ("weight,T1,T2,T3,N1,N2,N3", ["weight"]),
+    ],
+)
+def test_columns_of_another_measure_are_no_samples(write, header, odd):
+    frame = table([f"g{i}" for i in range(12)], header.split(","))
+    paths = {"prot": write(frame.to_csv())}
+    with pytest.raises(ValueError, match=f"columns {', '.join(map(repr, odd))} of"):
+        mw.read.tables(paths, samples_in="columns")
+    found = mw.read.tables(paths, samples_in="columns", annotation_columns=odd).obs_names
+    assert list(found) == [name for name in frame if name not in [*odd, "logFC", "P.Value"]]
+
+
+def test_a_word_for_a_measure_may_be_a_gene_or_in_every_name(write):
+    genes, samples = ["CPM", "TPM1", "STAT3", "MAX", "HLA-DRA"], ["liver_FPKM", "STAT3_KO_FPKM", "MAX_1_FPKM"]
+    frame = table(genes, samples)
+    assert mw.read.tables({"rna": write(frame.to_csv())}, samples_in="columns").shape == (3, 5)
+    assert mw.read.tables({"rna": write(frame.T.to_csv())}, samples_in="rows").shape == (3, 5)
+    with pytest.raises(ValueError, match="columns 'age_at_diagnosis' of"):
+        mw.read.tables({"rna": write(frame.T.assign(age_at_diagnosis=1).to_csv())}, samples_in="rows")
+
+
+def test_descriptions_of_proteins(write):
+    diann = "Protein.Group,N.Sequences,N.Proteotypic.Sequences,a,b\nP1,5,4,20.5,21\nP2,7,7,22,23\n"
+    perseus = "a,b,Reverse,Peptides,Protein IDs\n20.5,21,,5,P1\n22,23,+,7,P2\n"
+    for text in (diann, perseus):
+        x = mw.read.tables({"prot": write(text)}, samples_in="columns")["prot"].to_df()
+        assert x.to_dict("index") == {"a": {"P1": 20.5, "P2": 22}, "b": {"P1": 21, "P2": 23}}

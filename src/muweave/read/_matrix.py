@@ -36,6 +36,7 @@ class Matrix:
     corner: str  # the header above the row names
     notes: pd.DataFrame  # further columns that describe the rows
     samples_in: str | None = None  # where the format has them, if it says so
+    apart: Sequence[str] = ()  # columns of numbers that descriptions part from the largest block
 
     def to_anndata(self, samples_in: str) -> AnnData:
         """Samples by features. Numbers that describe either go to `.obs` or `.var`."""
@@ -71,14 +72,14 @@ class Matrix:
             return
         are_samples = samples_in == "columns"
         named = describes_features(self.columns) if are_samples else describes_samples(self.columns)
-        odd = doubtful(self.columns[~named], self.values[:2000, ~named], are_samples=are_samples)
+        odd = doubtful(self.columns[~named], self.values[:2000, ~named], self.apart, are_samples=are_samples)
         for names in known if are_samples else ():
             odd = odd[~odd.isin(names)]
         if len(odd):
             raise ValueError(
-                f"Cannot tell whether the columns {some(odd)} of {self.source} are "
-                f"{'samples' if are_samples else 'features'} like the others, or describe the rows. List "
-                "those that describe the rows in `annotation_columns=`, or pass `annotation_columns=[]`."
+                f"Cannot tell whether the columns {some(odd, 30)} of {self.source} are "
+                f"{'samples' if are_samples else 'features'} like the others. List those that describe the "
+                "rows or hold another measure in `annotation_columns=`, or pass `annotation_columns=[]`."
             )
 
 
@@ -132,7 +133,7 @@ def read_matrix(sheet: Sheet, annotation_columns: Sequence[str] | None = None) -
             "column a sample."
         )
     values, notes = read_values(sheet, chain([first], blocks), is_note)
-    corner, rows = _row_names(notes)
+    corner, rows = _row_names(notes, are_first=is_note[0])
     if _mostly_fractions(rows) and not _NAMING.search(simplified(corner)):
         raise ValueError(f"The rows of {source} start with the values {some(rows)}. Add a column of names.")
     notes = notes.drop(columns=corner).where(lambda table: table != "").dropna(axis=1, how="all")
@@ -145,7 +146,11 @@ def read_matrix(sheet: Sheet, annotation_columns: Sequence[str] | None = None) -
         values = values[np.ix_(keep_rows, keep_columns)]
     if not values.size:
         raise ValueError(f"{source} holds no values. Check that it was downloaded or saved whole.")
-    return Matrix(source, values, rows[keep_rows], columns[keep_columns], corner, notes[keep_rows])
+    block = np.cumsum(is_note & (header != corner))[~is_note]
+    apart = list(columns[block != np.bincount(block).argmax()])
+    return Matrix(
+        source, values, rows[keep_rows], columns[keep_columns], corner, notes[keep_rows], None, apart
+    )
 
 
 def _measured(names: pd.Index, values: np.ndarray, source: str) -> np.ndarray:
@@ -195,7 +200,7 @@ def _note_columns(cells: pa.Array, sheet: Sheet) -> np.ndarray:
     return is_note
 
 
-def _row_names(notes: pd.DataFrame) -> tuple[str, pd.Index]:
+def _row_names(notes: pd.DataFrame, *, are_first: bool) -> tuple[str, pd.Index]:
     """The column that names the rows, and its names; where one is blank, the next identifier stands in."""
     held = [name for name in notes.columns if (notes[name] != "").any()] or list(notes.columns)
     counts_rows = notes[held[0]].tolist() in ([str(i + base) for i in range(len(notes))] for base in (0, 1))
@@ -206,6 +211,8 @@ def _row_names(notes: pd.DataFrame) -> tuple[str, pd.Index]:
     if not naming and len(place) == 3:  # as in a BED file
         chromosome, start, end = (notes[name] for name in place)
         return place[0], text_index(chromosome + ":" + start + "-" + end)
+    if not are_first:  # descriptions after the values start with anything, as Perseus's do
+        naming.sort(key=lambda name: -notes[name][notes[name].str.contains("[A-Za-z]{2}|^[A-Z]")].nunique())
     corner = find_column(held, ["Hugo_Symbol"]) or (naming or held)[0]
     names = notes[corner]
     if entrez := find_column(held, ["Entrez_Gene_Id"]):

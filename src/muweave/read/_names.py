@@ -15,7 +15,7 @@ _ONE_SEPARATOR = str.maketrans("._ ", "---")
 # What spreadsheets, HTSeq and STAR add to a table
 _SUMMARIES = frozenset(
     {
-        *("total", "totals", "grand total", "sum", "mean", "average", "median"),
+        *("total", "totals", "grand total", "sum", "mean", "average", "median", "stdev", "stddev"),
         *("__no_feature", "__ambiguous", "__too_low_aqual", "__not_aligned", "__alignment_not_unique"),
         *("n_unmapped", "n_multimapping", "n_nofeature", "n_ambiguous"),
     }
