@@ -137,3 +137,63 @@ def test_counting_some_deaths_is_not_overall_survival(write):
     path = write("id,OS_MONTHS,VITAL_STATUS\na,1,Died of Disease\nb,2,Died of Other Causes\nc,3,Living\n")
     table = mw.read.clinical(path, event_value="Died of Disease")
     assert (table["os_event"].tolist(), set(table["os_endpoint"])) == ([1, 0, 0], {"VITAL_STATUS"})
+
+
+@pytest.mark.parametrize(
+    ("event", "dead", "alive"),
+    [
+        ("Survival status (1, dead; 0, alive)", 1, 0),
+        ("status (0=dead, 1=alive)", 0, 1),
+        ("vital status [1: alive 2: dead]", 2, 1),
+        ("death (yes=1; no=0)", 1, 0),
+    ],
+)
+def test_a_legend_in_the_events_name_is_followed(write, event, dead, alive):
+    path = write([["id", "Overall survival, days", event], ["a", 5, dead], ["b", 9, alive], ["c", 9, "NA"]])
+    for options in ({}, {"event": event}, {"event": event, "event_value": dead}):
+        table = mw.read.clinical(path, **options)
+        np.testing.assert_array_equal(table[["os_time", "os_event"]], [[5, 1], [9, 0], [9, np.nan]])
+        assert event in table and "os_endpoint" not in table
+
+
+def test_legends_that_are_not_plain(write):
+    def read(event):
+        path = write([["id", "days", event], ["a", 5, 0], ["b", 9, 1]])
+        return mw.read.clinical(path, time="days", event=event)
+
+    assert read("censor (0=dead, 1=censored)")["os_event"].tolist() == [1, 0]
+    table = read("status (1=metastasis, 0=none)")
+    assert table["os_event"].tolist() == [0, 1] and "metastasis" in table["os_endpoint"].iloc[0]
+    for event in ("status (0=gone, 1=alive)", "status (0=dead)", "censored (1=yes, 0=no)"):
+        with pytest.raises(ValueError, match="event_value="):
+            read(event)
+
+
+def test_a_field_that_is_repeated_for_each_visit(write):
+    fields = ["vital_status", "days_to_death", "days_to_last_followup"]
+    header = ["id", *(f"patient.{at}{name}" for at in ("", "follow_ups.follow_up-2.") for name in fields)]
+    rows = [["a", "alive", "NA", 10, "dead", 900, "NA"], ["b", "alive", "NA", 20, "alive", "NA", 1000]]
+    table = mw.read.clinical(write([header, *rows]))
+    assert table[["os_time", "os_event"]].to_numpy().tolist() == [[900, 1], [1000, 0]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,vital_status,days_to_death\na,deceased,50\nb,living,700\n",
+        "id,Donor Vital Status,Donor Survival Time,Donor Interval Of Last Followup\n"
+        "a,deceased,50,\nb,alive,700,300\n",
+        "case_id,OS_days,OS_event\ndata_type,CON,BIN\na,50,1\nb,700,0\n",
+        "id,time_5year,status\na,50,1\nb,700,0\n",
+    ],
+)
+def test_one_time_for_the_dead_and_the_living(write, text):
+    table = mw.read.clinical(write(text), time="time_5year" if "5year" in text else None)
+    assert table[["os_time", "os_event"]].to_numpy().tolist() == [[50, 1], [700, 0]]
+
+
+def test_a_plain_time_with_two_events_needs_one_named(write):
+    path = write("id,time,event,vital_status\na,400,1,Alive\nb,900,0,Alive\nc,500,1,Dead\n")
+    with pytest.raises(ValueError, match="'event' or of 'vital_status'"):
+        mw.read.clinical(path)
+    assert mw.read.clinical(path, event="vital_status")["os_event"].tolist() == [0, 0, 1]

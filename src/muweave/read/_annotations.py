@@ -26,7 +26,8 @@ _IDENTIFIERS = (
     *("spot_id", "spot", "submitter_donor_id", "icgc_donor_id", "ID"),
 )
 _SIDEWAYS_CORNERS = ("attrib_name", "Hybridization REF")  # LinkedOmics, Firehose
-_SUBHEADERS = r"(?:CDE_ID:.*|bcr_patient_barcode|Composite.Element.REF)$"  # biotab, Firehose
+# Second headers of biotab files, Firehose and LinkedOmics
+_SUBHEADERS = r"(?:CDE_ID:.*|bcr_patient_barcode|Composite.Element.REF|data_type)$"
 _PRIMARY = {"diagnosis_is_primary_disease": "true", "classification_of_tumor": "primary"}  # GDC
 
 
@@ -126,13 +127,13 @@ class Annotations:
 
         Survival that cannot be read is an error if there is a `choice`, and otherwise a warning.
         """
-        named = (names != "").to_numpy()
+        named = ((names != "") & ~(names.str.startswith("#") & drop_markers(names).isna())).to_numpy()
         if not named.any():
             raise ValueError(
                 f"Column {names.name!r} of {self.source} is empty. Name another with `patient=`."
             )
         if not named.all():
-            warn(f"Dropped {(~named).sum()} rows of {self.source} that have nothing in {names.name!r}.")
+            warn(f"Dropped {(~named).sum()} rows of {self.source} that have no name in {names.name!r}.")
         named = named & ~summaries(names, self.source)
         samples = preferring(self.describe(names[named]), measured)
         table = self.typed(clinical=True)[named].drop(columns=[names.name], errors="ignore")

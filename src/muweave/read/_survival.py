@@ -1,7 +1,8 @@
 """Each endpoint of a clinical table, as a time in days and an event of 0 or 1."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,12 +17,15 @@ from .._stats.endpoints import (
     VISITS,
     Layout,
     endpoint_name,
+    endpoint_of,
     other_endpoints,
     pair,
     partner,
 )
+from ._legends import spelled_out
 
 LAST_CONTACT = VISITS[-1]
+_HORIZON = re.compile(r"(?<![a-z\d])\d+[-_ ]?[a-z]+")
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,10 @@ def survival(table: pd.DataFrame, choice: Choice, *, required: bool) -> pd.DataF
     An endpoint that cannot be read is left out with a warning. If `required`, the first one is an error.
     """
     result, unit = table[[]].copy(), None
+    table, plain = spelled_out(table, use_words=choice.event_value is None)
+    choice = replace(choice, event=plain.get(choice.event, choice.event))
     if visits := find_column(table, VISITS):
-        last = parse_time(table[visits]).groupby(level=0).transform("max")
+        last = _latest(table, VISITS).groupby(level=0).transform("max")
         table = table.assign(**{visits: last})
         result[LAST_CONTACT] = last
     others = other_endpoints(table.columns)
@@ -75,6 +81,8 @@ def _chosen(table: pd.DataFrame, choice: Choice, *, quiet: bool) -> tuple[pd.Dat
             if not event or endpoint_name(deaths, event)[0] == "os" or event == status:
                 return _from_death_and_contact(table, layout, deaths, event or status, choice), None
         elif (both := pair(table, layout)) and event in (None, both[1]):
+            if not event:
+                _require_own_event(table, *both)
             time, event = both
             break
     if time or event:
@@ -105,6 +113,21 @@ def _chosen(table: pd.DataFrame, choice: Choice, *, quiet: bool) -> tuple[pd.Dat
     if prefix != "os":
         result["os_endpoint"] = pd.Categorical([name] * len(result))
     return result, None if stated else choice.unit
+
+
+def _require_own_event(table: pd.DataFrame, time: str, status: str) -> None:
+    """Refuse a plain `time` whose plain `event` is not the vital status: it could be the time of either."""
+    own = find_column(table, ["event", "status"])
+    if simplified(time).startswith("time") and not endpoint_of(time) and own not in (None, status):
+        try:
+            differ = (parse_event(table[own]) - parse_event(table[status])).abs().max() > 0
+        except ValueError:  # then one of them is no event
+            return
+        if differ:
+            raise ValueError(
+                f"{time!r} could be the time of {own!r} or of {status!r}, which differ. Name its event in "
+                "`mw.read.clinical(path, event=...)`."
+            )
 
 
 def _censors_deaths(column: pd.Series, status: pd.Series) -> bool:
@@ -142,20 +165,32 @@ def _events(column: pd.Series, endpoint: str | None, event_value: object) -> pd.
         ) from None
 
 
+def _repeats(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
+    """Every column by these names. GDC and Firehose repeat a field for each diagnosis and each visit."""
+    wanted = set(map(simplified, names))
+    return [name for name in table if {simplified(name), simplified(name.rpartition(".")[2])} & wanted]
+
+
+def _latest(table: pd.DataFrame, names: Iterable[str]) -> pd.Series:
+    days = {name: parse_time(table[name]) for name in _repeats(table, names)}
+    return pd.DataFrame(days, table.index, dtype=float).max(axis=1)
+
+
 def _from_death_and_contact(
     table: pd.DataFrame, layout: Layout, deaths: str, events: str | None, choice: Choice
 ) -> pd.DataFrame:
     """Days to death for the dead, and to the last contact for the living."""
-    contacts = [column for name in layout.times if (column := find_column(table, [name]))]
+    contacts = _repeats(table, layout.times)
     logger.info("Survival is read from %s.", some([deaths, *contacts, *filter(None, [events])]))
-    died = parse_time(table[deaths])
-    seen = pd.DataFrame({name: parse_time(table[name]) for name in contacts}, table.index).max(axis=1)
+    died, seen = _latest(table, layout.deaths), _latest(table, layout.times)
     if events:
-        status = _events(table[events], "os", choice.event_value)
+        reports = [events] if choice.event else _repeats(table, layout.events)
+        states = {name: _events(table[name], "os", choice.event_value) for name in reports}
+        status = pd.DataFrame(states).max(axis=1)
     else:
         status = pd.Series(np.where(seen.notna(), 0.0, np.nan), table.index).mask(died.notna())
-    if deaths.startswith("donor"):  # ICGC may give the living a survival time too
-        seen, died = seen.fillna(died), died.where(status == 1)
+    if "survival" in deaths.lower() or not contacts:  # then it is the living's time too, as in ICGC's tables
+        seen, died = np.fmax(seen, died), died.where(status == 1)
     if (conflict := (status == 0) & died.notna()).any():
         names = table.index[conflict].unique()
         warn(f"Survival is left missing for {some(names)}: alive, with a day of death.")
@@ -166,9 +201,10 @@ def _from_death_and_contact(
 
 def _stated_unit(table: pd.DataFrame, time: str) -> str | None:
     """The unit in the column's name, or in a column such as Xena's `OS.unit`."""
-    name, words = simplified(time), re.findall("[a-z]+", time.lower())
+    # "5-year" and "10y" say how long patients were followed, and not in which unit.
+    name, words = simplified(time), re.findall("[a-z]+", _HORIZON.sub(" ", time.lower()))
     for unit, forms in UNIT_WORDS.items():
-        if unit[:-1] in name or (len(words) > 1 and words[-1] in forms):
+        if unit[:-1] in "".join(words) or (len(words) > 1 and words[-1] in forms):
             return unit
     if not (column := find_column(table, [f"{name}unit", f"{name.removesuffix('time')}unit"])):
         return None
