@@ -15,6 +15,7 @@ from ._text import Sheet
 
 _BEGIN, _END = "!series_matrix_table_begin", "!series_matrix_table_end"
 _FIELD = re.compile(r"!Sample_(geo_accession|title|platform_id|(source_name|characteristics)_ch(\d))$")
+_NOT_IN_BRACKETS = r"(?![^()]*\))"  # a tag can hold a legend, as in "status (0: alive; 1: dead): 1"
 
 
 def is_series_matrix(lines: list[str]) -> bool:
@@ -49,14 +50,18 @@ def geo_samples(path: Path, decimal: str | None) -> tuple[Sheet, pd.DataFrame]:
     """
     lines = [line for line in _preamble(path) if line.lstrip('"').startswith("!Sample_")]
     sep = next((char for char in "".join(lines[:1]) if char in "\t,;"), "\t")
+    # GEO puts each cell in quotes, and leaves those inside it as they are.
+    quoted = ([re.sub('^"(.*)"$', r"\1", cell) for cell in line.rstrip("\n").split("\t")] for line in lines)
     columns: dict[str, dict[int, list[str]]] = {"geo_accession": {}}
-    for (field, *cells), _ in split(lines, sep, path):
+    spellings: dict[str, str] = {}
+    for field, *cells in quoted if sep == "\t" else (row for row, _ in split(lines, sep, path)):
         if not (found := _FIELD.match(field)):
             continue
         for sample, cell in enumerate(cells):
             pairs = _tagged(cell, found[1], found[3]) if found[2] == "characteristics" else [(found[1], cell)]
             for tag, value in pairs:
                 if value.strip():
+                    tag = spellings.setdefault(tag.casefold().replace("_", " "), tag)
                     columns.setdefault(tag, {}).setdefault(sample, []).append(value.strip())
     joined = {
         tag: {at: "; ".join(dict.fromkeys(v)) for at, v in held.items()} for tag, held in columns.items()
@@ -67,9 +72,8 @@ def geo_samples(path: Path, decimal: str | None) -> tuple[Sheet, pd.DataFrame]:
 
 def _tagged(cell: str, field: str, channel: str) -> list[tuple[str, str]]:
     """The `tag: value` pairs of a cell. Older series put several in one, between semicolons."""
-    parts = [part for part in cell.split(";") if part.strip()]
+    parts = [part for part in re.split(f";{_NOT_IN_BRACKETS}", cell) if part.strip()]
     parts = parts if all(": " in part for part in parts) else [cell]
     suffix = "" if channel == "1" else f"_ch{channel}"
-    # A tag can hold a colon of its own, as in "status (0:alive, 1:dead): 1".
-    pairs = [part.split(": " if ": " in part else ":", 1) for part in parts]
+    pairs = [re.split((": " if ": " in part else ":") + _NOT_IN_BRACKETS, part, maxsplit=1) for part in parts]
     return [(pair[0].strip() + suffix, pair[1]) if len(pair) == 2 else (field, cell) for pair in pairs]

@@ -1,5 +1,6 @@
 """Segments of copy number (.seg), as mean log2 ratios in bins of the genome."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -68,6 +69,9 @@ def _bin_means(row: np.ndarray, start: np.ndarray, end: np.ndarray, value: np.nd
 
 def _segments(sheet: Sheet) -> pd.DataFrame:
     """As IGV reads them: sample, chromosome, start and end come first, and rows with NA are skipped."""
+    if len(sheet.header) > 4 and "".join(sheet.header[2:4]).isdigit():  # GISTIC needs no header
+        header = [f"column {at + 1}" for at in range(len(sheet.header))]
+        sheet = replace(sheet, header=header, start=sheet.start - 1)
     source, text = repr(sheet.path.name), sheet.frame()
     text = text[~summaries(text.iloc[:, 0], source)]
     if text.empty:
@@ -77,9 +81,9 @@ def _segments(sheet: Sheet) -> pd.DataFrame:
             f"{source} has the columns {some(text.columns, 10)}. Segments need a sample, chromosome, start, "
             "end and, last, the mean log2 ratio."
         )
-    mean = find_column(text, _MEANS) or text.columns[-1]
+    mean = find_column(text, [*_MEANS, "log2", "log2 ratio"]) or text.columns[-1]
     # GDC's files start with the aliquot's UUID, and people add the barcode as a further column.
-    sample = find_column(text, ["Sample", "ID"]) or text.columns[0]
+    sample = find_column(text, ["Sample"]) or text.columns[0] or text.columns[1]
     usual = {
         "chromosome": ["Chromosome", "chrom"],
         "start": ["Start", "loc.start"],

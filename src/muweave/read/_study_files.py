@@ -77,8 +77,8 @@ class StudyFile:
 
     @property
     def is_derived(self) -> bool:
-        """Whether it holds z-scores, or calls of outlying expression, and not measured values."""
-        named = bool(re.search("z[-_]?score", self.path.name.lower()))
+        """Whether it holds z-scores, calls of outlying expression or modified sites, and not abundances."""
+        named = bool(re.search("z[-_]?score|phospho|acetyl|glyco|ubiquit", self.path.name.lower()))
         return named or self.datatype == "Z-SCORE" or (self.datatype == "DISCRETE" and self.kind != "cna")
 
     @property

@@ -41,6 +41,17 @@ _SYNONYMS = {
 CLASSES = tuple(_SYNONYMS)
 # cBioPortal leaves these out when it loads a study.
 NOT_COUNTED = CLASSES[CLASSES.index("Silent") :]
+# Other annotators' spellings of those, by what they contain.
+_HINTS = {
+    "Silent": "silent|(?<!non)synonymous",
+    "5'UTR": "(5|five).*utr|utr.*5",
+    "3'UTR": "utr",
+    "5'Flank": "(5|five).*flank|upstream",
+    "3'Flank": "flank|downstream",
+    "Intron": "^intron",
+    "IGR": "intergenic",
+    "RNA": "noncoding|(nc|mi)rna",
+}
 
 
 def _key(word: str) -> str:
@@ -53,7 +64,8 @@ _BY_WORD = {_key(word): name for name, words in _SYNONYMS.items() for word in [n
 def standard(word: str) -> str:
     """The MAF class for a word, or the most severe of several. A word that we do not know stays as it is."""
     known = [_BY_WORD[key] for part in re.split("[,;&|+]", word) if (key := _key(part)) in _BY_WORD]
-    return min(known, key=CLASSES.index, default=word or "Unknown")
+    hinted = (name for name, hint in _HINTS.items() if re.search(hint, _key(word)))
+    return min(known, key=CLASSES.index) if known else next(hinted, word or "Unknown")
 
 
 def by_severity(classes: Iterable[str]) -> list[str]:
