@@ -117,3 +117,21 @@ def test_copy_number_in_long_format(write, tmp_path):
         "G": [2, -1],
         "H": [0, 9],
     }
+
+
+def test_a_sample_that_has_its_patients_name(write, tmp_path):
+    rows = [["P1", "P1", "Primary"], ["P1", "P1-M", "Metastasis"], ["P2", "P2", "Primary"]]
+    write([["PATIENT_ID", "SAMPLE_ID", "SAMPLE_TYPE"], *rows], "data_clinical_sample.txt")
+    write([["Hugo_Symbol", "P1-M", "P1", "P2"], ["G", 1, 2, 3]], "data_mrna.txt")
+    assert mw.read.cbioportal(tmp_path)["rna"].to_df()["G"].to_dict() == {"P1": 2, "P2": 3}
+    write([["Hugo_Symbol", "P1", "P2"], ["G", 2, 3]], "data_mrna.txt")
+    write([["Hugo_Symbol", "P1-M", "P2"], ["H", 1, 3]], "data_rppa.txt")
+    with pytest.warns(UserWarning, match="No one tumour"):
+        assert mw.read.cbioportal(tmp_path).obs["same_sample"].to_dict() == {"P1": False, "P2": True}
+
+
+def test_proteins_come_before_their_modified_sites(write, tmp_path):
+    for name in ("phosphoprotein", "protein"):
+        write([["Composite.Element.REF", "a", "b"], ["G|G", 1, 2]], f"data_{name}.txt")
+        write(f"genetic_alteration_type: PROTEIN_LEVEL\ndata_filename: data_{name}.txt\n", f"meta_{name}.txt")
+    assert mw.read.cbioportal(tmp_path).uns["files"] == {"prot": "data_protein.txt"}

@@ -129,3 +129,16 @@ def test_error_cells_and_letter_case(write):
     np.testing.assert_array_equal(table["size"], [np.nan, 2.5, np.nan, np.nan])
     assert table["sex"].tolist() == ["Female", "Female", "Female", "MALE"]
     assert table["genotype"].tolist() == ["AA", "Aa", "aa", "aa"]
+
+
+def test_an_error_cell_names_no_patient(write):
+    with pytest.warns(UserWarning, match="Dropped 1 rows"):
+        assert list(mw.read.clinical(write("id,age\nNA,5\n#N/A,6\nb,7\n")).index) == ["NA", "b"]
+
+
+@pytest.mark.parametrize(
+    ("patient", "tumour", "normal"), [("C3L-00001", "_T", "_A"), ("TARGET-15-SJMPAL011914", "-09A", "-14A")]
+)
+def test_further_barcodes_of_normal_tissue(write, patient, tumour, normal):
+    table = mw.read.clinical(write(f"sample,purity\n{patient}{normal},0\n{patient}{tumour},0.5\n"))
+    assert table["purity"].to_dict() == {patient: 0.5}

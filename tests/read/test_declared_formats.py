@@ -137,3 +137,35 @@ def test_declared_formats_after_a_spreadsheet(write):
     assert mw.read.tables({"cn": write(rows, sep=";")})["cn"].X.tolist() == [[-0.5]]
     with pytest.raises(ValueError, match=r"holds '\(0.5\)'"):
         mw.read.tables({"cn": write([SEG, ["a", 1, 1, 9, 2, 0.1], ["a", 2, 1, 9, 2, "(0.5)"]])})
+
+
+def test_star_counts_and_a_gcts_annotations_are_of_the_tumour_with_all_omics(write, tmp_path):
+    primary, later = "TCGA-AA-0001-01A", "TCGA-AA-0001-06A"
+    rows = [["File Name", "Case ID", "Sample ID"]]
+    for count, sample in [(1, primary), (6, later)]:
+        rows.append([write(star(count), f"cart/u{count}.star_gene_counts.tsv").name, sample[:12], sample])
+    write(rows, "gdc_sample_sheet.tsv")
+    gct = write([["#1.3"], [1, 2, 0, 1], ["id", primary, later], ["purity", 0.1, 0.6], ["g", 1, 6]], "x.gct")
+    paths = {"rna": tmp_path / "cart", "prot": gct, "meth": write([["id", later], ["cg1", 0.5]])}
+    cohort = mw.read.tables(paths)
+    assert (cohort["rna"].X[0, 0], cohort["prot"].X[0, 0], cohort.obs["purity"].iloc[0]) == (6, 6, 0.6)
+    assert "same_sample" not in cohort.obs
+    with pytest.warns(UserWarning, match="No one tumour"):
+        cohort = mw.read.tables(paths | {"prot": write([["id", "TCGA-AA-0001-02A"], ["g", 2]], "p.txt")})
+    assert cohort.obs[["rna_sample_id", "same_sample"]].iloc[0].tolist() == [primary, False]
+
+
+def test_characteristics_as_submitters_type_them(write):
+    field = "!Sample_characteristics_ch1"
+    rows = [[field, '"size: 2""', '"size: 3"'], [field, '"OS_months: 16"', '"os months: 32"']]
+    rows += [[field, *(f'"status (0: alive; 1: dead): {code}"' for code in (1, 0))]]
+    table = mw.read.clinical(write([GEO[3], *rows, *GEO[-4:]]))
+    assert table[["size", "os_time", "os_event"]].to_numpy().tolist() == [['2"', 487, 1], ["3", 974, 0]]
+
+
+@pytest.mark.parametrize("header", [[], [["who", "chr", "start", "end", "probes", "log2", "ID"]]])
+def test_segments_without_the_usual_header(write, header):
+    rows = [["a", 1, 1, 900, 10, 0.5], ["b", 1, 1, 900, 10, -0.25], ["a", 2, 1, 900, 10, 1]]
+    rows = [[*row, at] for at, row in enumerate(rows)] if header else rows
+    seg = mw.read.tables({"cn": write([*header, *rows], "x.seg")})["cn"]
+    assert seg.to_df()["chr1:0-1Mb"].to_dict() == {"a": 0.5, "b": -0.25}

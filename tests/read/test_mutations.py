@@ -130,3 +130,31 @@ def test_gdcs_files_of_one_sample_each(write, tmp_path):
     rows = [["a.maf.gz", f"{A}-10A, {A}-01A"], ["b.maf.gz", f"{B}-01A, {B}-10A"], ["c.tsv", f"{C}-01A"]]
     write([["File Name", "Sample ID"], *rows], "gdc_sample_sheet.tsv")
     assert mw.read.tables({"mut": tmp_path / "cart"})["mut"].to_df()["TP53"].to_dict() == {A: 0, B: 1}
+
+
+def test_the_sample_sheet_names_the_patient_of_an_aliquot(write, tmp_path):
+    write([MAF, ["TP53", 1, "Splice_Site", "CPT0001"]], "cart/1/a.maf.gz")
+    write([MAF], "cart/2/b.maf.gz")
+    rows = [
+        ["a.maf.gz", "p, p", "p-31, p-2", "Normal, Tumor"],
+        ["b.maf.gz", "q, q", "q-1, q-0", "Tumor, Normal"],
+    ]
+    sheet = write([["File Name", "Case ID", "Sample ID", "Tissue Type"], *rows], "gdc_sample_sheet.tsv")
+    for path in (sheet, tmp_path / "cart"):
+        mut = mw.read.tables({"mut": path})["mut"]
+        assert mut.to_df()["TP53"].to_dict() == {"p": 1, "q": 0}
+        assert mut.obs["sample_id"].tolist() == ["p-2", "q-1"]
+
+
+def test_a_projects_file_keeps_its_own_samples(write):
+    write([MAF, ["TP53", 1, "Splice_Site", f"{B}-01A-11D"], ["NF1", 1, "Splice_Site", f"{C}-01A"]], "all.maf")
+    row = ["all.maf", f"{A}, {B}, {C}, {C}", f"{A}-01A, {B}-01A, {C}-01A, {C}-10A"]
+    sheet = write([["File Name", "Case ID", "Sample ID"], row], "gdc_sample_sheet.tsv")
+    assert mw.read.tables({"mut": sheet})["mut"].to_df()["TP53"].to_dict() == {A: 0, B: 1, C: 0}
+
+
+def test_other_annotators_words_for_calls_that_do_not_count(write):
+    words = ["FIVE_PRIME_UTR", "UTR_3_PRIME", "Non-coding_Transcript", "coding silent", "THREE_PRIME_FLANK"]
+    rows = [[word, 1, word, "a"] for word in [*words, "non-synonymous mutation"]]
+    mut = mw.read.tables({"mut": write([[*MAF[:3], "sample_id"], *rows])})["mut"]
+    assert list(mut.var_names) == ["non-synonymous mutation"]

@@ -12,10 +12,10 @@ from .._log import logger, some
 _TYPE_CODE = r"(?:-(\d\d)[A-Z]?(?:-[A-Z0-9]+)*)?"
 _PATTERNS = (
     rf"(TCGA-[A-Z0-9]{{2}}-[A-Z0-9]{{4}}){_TYPE_CODE}",
-    rf"(TARGET-\d\d-[A-Z0-9]{{6}}){_TYPE_CODE}",
+    rf"(TARGET-\d\d-[A-Z0-9]{{6,}}){_TYPE_CODE}",
     rf"((?:BLGSP|HTMCP)-\d\d-\d\d-\d{{5}}){_TYPE_CODE}",  # CGCI
     rf"(HCM-[A-Z]{{4}}-\d{{4}}-[CD]\d\d){_TYPE_CODE}",  # HCMI
-    r"(C3[LN]-\d{5})(?:-(T|N|NAT|TUMOR|NORMAL|\d\d))?",  # CPTAC
+    r"(C3[LN]-\d{5})(?:-(T|A|N|NAT|TUMOR|NORMAL|\d\d))?",  # CPTAC
     r"((?:GENIE-MSK-)?P-\d{7})(?:-([TN]\d\d)(?:-[A-Z]{2}\d)?)?",  # MSK-IMPACT
     r"(MMRF-\d{4})(?:-(\d+-(?:BM|PB))(?:-[A-Z0-9]+)*)?",  # CoMMpass: the visit, then marrow or blood
 )
@@ -36,7 +36,7 @@ def _parts(name: str) -> tuple[str, str] | None:
 
 
 def _rank(patient: str, code: str) -> int:
-    if code.startswith("N") or (patient.startswith("MMRF") and code.endswith("PB")):
+    if code.startswith(("N", "A")) or (patient.startswith("MMRF") and code.endswith("PB")):
         return NOT_TUMOUR
     if not code.isdigit() or patient.startswith("C3"):
         return _UNTYPED
@@ -87,7 +87,11 @@ def as_listed(names: pd.Index, samples: pd.DataFrame) -> pd.DataFrame:
         at = pd.Index((unique := samples.drop_duplicates(key))[key]).get_indexer(own[key])
         for column in ("patient", "rank"):
             own.loc[at >= 0, column] = unique[column].to_numpy()[at[at >= 0]]
-    return own
+    # One of a patient's several samples may go by the patient's own name, and is still just one of them.
+    is_one = own["name"].isin(samples["name"][samples.duplicated("patient", keep=False)])
+    return own.assign(
+        sample=own["sample"].mask(is_one & (own["sample"] == own["patient"]), own["name"] + "-")
+    )
 
 
 def preferring(samples: pd.DataFrame, measured: Iterable[str]) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from ._barcodes import NOT_TUMOUR, one_tumour_each
 from ._names import respelled, text_index
 
 
-def renamed(adata: AnnData, kept: pd.DataFrame) -> AnnData:
+def _renamed(adata: AnnData, kept: pd.DataFrame) -> AnnData:
     """The rows that `kept`, a part of `describe`'s table, lists, under their patients' names."""
     if len(kept) < adata.n_obs:
         adata = adata[kept.index.to_numpy()].copy()
@@ -41,7 +41,7 @@ def by_patient(
         )
         for mod, own in samples.items()
     }
-    return {mod: renamed(adata, kept[mod]) for mod, adata in mods.items()}, _mixed_samples(kept)
+    return {mod: _renamed(adata, kept[mod]) for mod, adata in mods.items()}, _mixed_samples(kept)
 
 
 def _mixed_samples(kept: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """The Mutation Annotation Format, as a matrix of samples by genes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +35,7 @@ def is_maf(path: Path, lines: list[str]) -> bool:
     return (
         ".maf" in map(str.lower, path.suffixes[-2:])
         or any(has_columns(lines, "Tumor_Sample_Barcode", name) for name in ("Hugo_Symbol", "Start_Position"))
+        or has_columns(lines, "Hugo_Symbol", "Variant_Classification")
         or has_columns(lines, "gene", "effect", "alt")
     )
 
@@ -45,12 +46,16 @@ def read_maf(
     *,
     sequenced: Iterable[str] = (),
     left_out: Iterable[str] | None = None,
+    sample_of: Mapping[Path, str] | None = None,
 ) -> AnnData:
     """1 where a sample has a counted call in a gene. `sequenced` lists samples that may have none.
 
     A call counts if it is in `variant_classes`, or else if it is not in `left_out`, a study's own filter.
+    `sample_of` names the sample of a whole file, whose calls may name only its aliquot.
     """
-    calls = pd.concat([table.astype(object) for table in map(_calls, paths)], ignore_index=True)
+    tables = {path: _calls(path) for path in paths}
+    tables |= {path: tables[path].assign(sample=name) for path, name in (sample_of or {}).items()}
+    calls = pd.concat([table.astype(object) for table in tables.values()], ignore_index=True)
     stated = [
         line.split(":", 1)[1] for line in first_lines(paths[0]) if line.startswith("#sequenced_samples:")
     ]

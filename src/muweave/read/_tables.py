@@ -17,7 +17,7 @@ from ._coordinates import split_coordinates
 from ._formats import read_modality
 from ._join import by_patient, match_modalities, matched
 from ._matrix import Matrix
-from ._names import respelled
+from ._names import respelled, text_index
 from ._orientation import orient
 from ._side_table import SideTable
 from ._survival import LAST_CONTACT, report_gaps, with_last_contact
@@ -94,9 +94,15 @@ def tables(
     given = _check(paths, samples_in)
     extra = None if annotation_columns is None else listed(annotation_columns)
     classes = None if variant_classes is None else listed(variant_classes)
-    loaded = {mod: read_modality(source, decimal, classes, extra) for mod, source in paths.items()}
+    loaded, sheets = {}, {}
+    for mod, source in paths.items():
+        loaded[mod], sheets[mod] = read_modality(source, decimal, classes, extra)
     texts = {mod: matrix for mod, matrix in loaded.items() if isinstance(matrix, Matrix)}
-    known = [adata.obs_names for adata in loaded.values() if isinstance(adata, AnnData)]
+    known = [
+        text_index(sheets[mod]["patient"]) if len(sheets[mod]) else adata.obs_names
+        for mod, adata in loaded.items()
+        if isinstance(adata, AnnData)
+    ]
     candidates = [*known, *(names for matrix in texts.values() for names in (matrix.rows, matrix.columns))]
     notes = [
         SideTable(side, decimal, candidates)
@@ -114,7 +120,8 @@ def tables(
         raise ValueError(
             f"The input for {some(empty)} holds no values, or no call that counts. Leave it out."
         )
-    samples = pd.concat([table for side in notes if len(table := side.samples())] or [describe([])])
+    listings = [*sheets.values(), *(side.samples() for side in notes)]
+    samples = pd.concat([table for table in listings if len(table)] or [describe([])])
     mods, mixed = by_patient(mods, {mod: as_listed(adata.obs_names, samples) for mod, adata in mods.items()})
     # GCT files and series matrices annotate their own samples.
     own = [Annotations.read(existing(paths[mod]), decimal) for mod in texts if texts[mod].samples_in]
@@ -184,10 +191,10 @@ def _assemble(
             names = names[names.isin(positions.index)]
             mods = {mod: adata[adata.obs_names.isin(names)].copy() for mod, adata in mods.items()}
         columns.update(others.items())
-    for rows in own:
-        table = rows.by_patient(rows.text[rows.identifier()])
-        _overlay(columns, table.set_axis(respelled(table.index, names, rows.source)))
     visits, measured = [], [name for adata in mods.values() for name in adata.obs.get("sample_id", [])]
+    for rows in own:
+        table = rows.by_patient(rows.text[rows.identifier()], measured=measured)
+        _overlay(columns, table.set_axis(respelled(table.index, names, rows.source)))
     for side in notes:
         table = side.annotations(clinical=not (places or placed), measured=measured)
         table = matched(
