@@ -135,3 +135,10 @@ def test_proteins_come_before_their_modified_sites(write, tmp_path):
         write([["Composite.Element.REF", "a", "b"], ["G|G", 1, 2]], f"data_{name}.txt")
         write(f"genetic_alteration_type: PROTEIN_LEVEL\ndata_filename: data_{name}.txt\n", f"meta_{name}.txt")
     assert mw.read.cbioportal(tmp_path).uns["files"] == {"prot": "data_protein.txt"}
+
+
+def test_tissue_that_is_called_non_tumour(write, tmp_path):
+    rows = [["P1", "a", "Non-tumor"], ["P1", "b", "Tumor"]]
+    write([["PATIENT_ID", "SAMPLE_ID", "SAMPLE_TYPE"], *rows], "data_clinical_sample.txt")
+    write([["Hugo_Symbol", "a", "b"], ["G", 1, 2]], "data_mrna.txt")
+    assert mw.read.cbioportal(tmp_path)["rna"].X.tolist() == [[2]]

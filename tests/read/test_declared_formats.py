@@ -163,9 +163,18 @@ def test_characteristics_as_submitters_type_them(write):
     assert table[["size", "os_time", "os_event"]].to_numpy().tolist() == [['2"', 487, 1], ["3", 974, 0]]
 
 
-@pytest.mark.parametrize("header", [[], [["who", "chr", "start", "end", "probes", "log2", "ID"]]])
+@pytest.mark.parametrize("header", [[], [["who", "chr", "start", "end", "probes", "log2", "depth"]]])
 def test_segments_without_the_usual_header(write, header):
-    rows = [["a", 1, 1, 900, 10, 0.5], ["b", 1, 1, 900, 10, -0.25], ["a", 2, 1, 900, 10, 1]]
+    rows = [["a", 1, 1, 900, 10, 0.5], ["b", 1.0, 1, 900, 10, -0.25], ["a", 2, 1, 900, 10, 1]]
     rows = [[*row, at] for at, row in enumerate(rows)] if header else rows
     seg = mw.read.tables({"cn": write([*header, *rows], "x.seg")})["cn"]
     assert seg.to_df()["chr1:0-1Mb"].to_dict() == {"a": 0.5, "b": -0.25}
+
+
+def test_a_tumour_in_the_second_channel(write):
+    rows = [["!Sample_characteristics_ch1", "tissue: pool", "tissue: pool"]]
+    rows += [
+        ["!Sample_characteristics_ch2", *[cell] * 2] for cell in ("tissue: lung", "os_days: 9", "dead: 1")
+    ]
+    table = mw.read.clinical(write([GEO[3], *rows, *GEO[-4:]]))
+    assert table[["tissue", "tissue_ch2", "os_time", "os_event"]].iloc[0].tolist() == ["pool", "lung", 9, 1]

@@ -158,3 +158,9 @@ def test_other_annotators_words_for_calls_that_do_not_count(write):
     rows = [[word, 1, word, "a"] for word in [*words, "non-synonymous mutation"]]
     mut = mw.read.tables({"mut": write([[*MAF[:3], "sample_id"], *rows])})["mut"]
     assert list(mut.var_names) == ["non-synonymous mutation"]
+
+
+def test_xenas_row_for_a_sample_with_no_call(write):
+    rows = [["sample", "gene", "start", "alt", "Tumor_Sample_Barcode", "effect"]]
+    rows += [[f"{A}-01A", "TP53", 1, "T", f"{A}-01A-11D", "stop_gained"], [f"{B}-01A", "", -1, "", "", ""]]
+    assert mw.read.tables({"mut": write(rows)})["mut"].to_df().to_dict() == {"TP53": {A: 1, B: 0}}

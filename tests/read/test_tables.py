@@ -293,6 +293,8 @@ def test_a_word_for_a_measure_may_be_a_gene_or_in_every_name(write):
     frame = table(genes, samples)
     assert mw.read.tables({"rna": write(frame.to_csv())}, samples_in="columns").shape == (3, 5)
     assert mw.read.tables({"rna": write(frame.T.to_csv())}, samples_in="rows").shape == (3, 5)
+    patients = table(genes, ["PD_1", "SD_2", "READ_3", "FC_4", "Age 60"])
+    assert mw.read.tables({"rna": write(patients.to_csv())}, samples_in="columns").n_obs == 5
     with pytest.raises(ValueError, match="columns 'age_at_diagnosis' of"):
         mw.read.tables({"rna": write(frame.T.assign(age_at_diagnosis=1).to_csv())}, samples_in="rows")
 

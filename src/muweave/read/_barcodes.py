@@ -76,7 +76,7 @@ def with_types(samples: pd.DataFrame, types: Iterable[str]) -> pd.DataFrame:
     words = pd.Series(list(types), samples.index, dtype=object).fillna("").astype(str).str.lower()
     later = words.str.contains("recur|relaps") + 2 * words.str.contains("metasta")
     rank = samples["rank"] + (_UNTYPED + 1) * (later + ~words.str.contains("primary"))
-    is_normal = words.str.contains("normal") & ~words.str.contains("tumou?r,|, .*tumou?r")
+    is_normal = words.str.contains("normal|non.?tumou?r") & ~words.str.contains("tumou?r,|, .*tumou?r")
     return samples.assign(rank=rank.mask(is_normal | (samples["rank"] >= NOT_TUMOUR), NOT_TUMOUR))
 
 

@@ -41,9 +41,9 @@ _QUANTITIES = re.compile(
 )
 # Words that say what a column measures, as in "LFQ intensity A1", "gene_size" and "age_at_diagnosis"
 _MEASURE = re.compile(
-    r"\b(intensity|lfq|ibaq|abundance|ratio|unshared|count|read|[fr]pkm|[tc]pm|peptide|psm|coverage|charge"
-    r"|detection|pval|value|score|stat|fc|mean|average|avg|median|sum|sd|stdev|normali[sz]ed|(?:un)?methylated"
-    r"|length|size|distance|exons|area|age|status|(?:max|min)(?= [a-z]))s?\b"
+    r"\b(intensity|lfq|ibaq|abundance|ratio|unshared|count|reads|[fr]pkm|[tc]pm|peptide|psm|coverage|charge"
+    r"|detection|pval|value|score|mean|average|avg|median|sum|stdev|normali[sz]ed|(?:un)?methylated"
+    r"|length|size|distance|exons|status|(?:stat|fc|area|age)(?! \d)|(?:max|min)(?= [a-z]))s?\b"
 )
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 _SAMPLE = re.compile(r"(?i:tcga)[-._].+|GSM\d+|[ACGT]{14,}([-.]\d+)?|X?\d+x\d+")  # 10x13: a place on an array

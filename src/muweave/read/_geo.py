@@ -67,6 +67,8 @@ def geo_samples(path: Path, decimal: str | None) -> tuple[Sheet, pd.DataFrame]:
         tag: {at: "; ".join(dict.fromkeys(v)) for at, v in held.items()} for tag, held in columns.items()
     }
     text = pd.DataFrame(joined, dtype=object).sort_index().dropna(subset="geo_accession")
+    # On two-colour arrays the tumour may be in the second channel, and the reference has few tags.
+    text = text.rename(columns=lambda tag: tag if (own := tag.removesuffix("_ch2")) in text else own)
     return Sheet(path, "\t", decimal, [], 0), text.where(text.notna(), "")
 
 

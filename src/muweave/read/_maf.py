@@ -21,6 +21,7 @@ _REQUIRED = {
     "class": ("Variant_Classification", "Consequence", "effect"),
 }
 _OPTIONAL = {
+    "listed": ("sample",),  # Xena keeps a row for a sample with no call, and so with no aliquot
     "entrez": ("Entrez_Gene_Id",),
     "type": ("Variant_Type",),
     "status": ("Mutation_Status",),
@@ -110,6 +111,7 @@ def _calls(path: Path) -> pd.DataFrame:
     calls = sheet.columns(list(columns.values()), [columns[role] for role in _REQUIRED])
     calls = calls.set_axis(list(columns), axis=1).reindex(columns=list(held), fill_value="").astype(object)
     calls = calls[~summaries(calls["gene"], repr(path.name)) | (calls["sample"] != "")].copy()
+    calls["sample"] = calls["sample"].mask(calls["sample"] == "", calls["listed"])
     if (calls["sample"] == "").any():
         raise ValueError(f"{path.name!r} has calls with no {columns['sample']!r}. Fill it in or remove them.")
     unnamed = calls["gene"].isin(["", "Unknown", "NA", "."])

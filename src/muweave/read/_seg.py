@@ -83,7 +83,7 @@ def _segments(sheet: Sheet) -> pd.DataFrame:
         )
     mean = find_column(text, [*_MEANS, "log2", "log2 ratio"]) or text.columns[-1]
     # GDC's files start with the aliquot's UUID, and people add the barcode as a further column.
-    sample = find_column(text, ["Sample"]) or text.columns[0] or text.columns[1]
+    sample = find_column(text, ["Sample", "ID"]) or text.columns[0]
     usual = {
         "chromosome": ["Chromosome", "chrom"],
         "start": ["Start", "loc.start"],
@@ -95,7 +95,7 @@ def _segments(sheet: Sheet) -> pd.DataFrame:
     )
     if is_text.any():
         raise ValueError(f"{mean!r} in {source} holds {some(text[mean][is_text])}. Write a number, or NA.")
-    plain = {name: name.upper().removeprefix("CHR") for name in text[chromosome].unique()}
+    plain = {name: name.upper().removeprefix("CHR").removesuffix(".0") for name in text[chromosome].unique()}
     names = text[chromosome].map({name: _NUMBERED.get(own, own) for name, own in plain.items()})
     segments = pd.DataFrame({"sample": text[sample], "chromosome": names, "start": start, "end": end})
     segments = segments.assign(value=value)[np.isfinite(value)]
