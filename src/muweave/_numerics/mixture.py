@@ -13,7 +13,7 @@ from torch import Tensor
 from .kmeans import kmeans, memberships, ward
 from .rows import MANY, spaced, whitened, with_constant
 
-_STARTS = 7  # of each of three kinds
+_STARTS = (7, 14, 7)  # of three kinds, of which the second most often holds the best
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,9 @@ def search(z: Tensor, k: int, ridge: float, rng: np.random.Generator, sharp: int
     """
     views = [z, whitened(z), z * (torch.arange(z.shape[1], device=z.device) < sharp)]
     surplus = min(4 * k, k + 50, len(z))
-    centers, sizes = zip(*(kmeans(view, surplus, _STARTS, rng) for view in views), strict=True)
-    merged = ward(torch.cat(centers), torch.cat(sizes), k).split(_STARTS)
+    starts = (kmeans(view, surplus, count, rng) for view, count in zip(views, _STARTS, strict=True))
+    centers, sizes = zip(*starts, strict=True)
+    merged = ward(torch.cat(centers), torch.cat(sizes), k).split(list(_STARTS))
     fits, scores = expectation_maximisation(z, torch.cat(list(map(memberships, views, merged))), ridge)
     groups = fits.logits(z).softmax(1)
     scores += 0.2 * expectation_maximisation(z[:, :sharp], groups, ridge, steps=1)[1].clamp(min=-1e6)

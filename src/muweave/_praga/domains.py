@@ -58,7 +58,7 @@ def find_domains(z: Tensor, k: int | None, scales: Scales, seed: int) -> tuple[D
     order = sizes.argsort(descending=True, stable=True)
     mixture = Mixture(best.means[order], best.precision, best.log_shares[order])
     domains = Domains(
-        mixture, voters(sample, mixture, optima[: len(optima.means) // 2], n_scales, ridge), evidence=found
+        mixture, voters(sample, mixture, optima[: len(optima.means) // 3], n_scales, ridge), evidence=found
     )
     assigned = domains.assign(z)
     return replace(domains, distance_limit=float(np.quantile(assigned.distance, 0.99))), assigned
