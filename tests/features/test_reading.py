@@ -75,7 +75,8 @@ def test_a_declared_scale_holds_until_the_values_are_transformed(fourfold):
     assert log2fc(fourfold) > 3  # taken for logarithms
     fourfold.uns["reading"] = {"scale": "linear"}
     mw.pp.features(fourfold)
-    assert fourfold.uns["features"]["values"] == "linear" and log2fc(fourfold) < 2
+    assert fourfold.uns["features"]["values"] == "linear"
+    assert log2fc(fourfold) == pytest.approx(2, abs=0.1)
     fourfold.X = (fourfold.X - fourfold.X.mean(0)) / fourfold.X.std(0) + 1e-3
     assert np.isnan(log2fc(fourfold))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._blocks import entries
 from .._checks import number, one_of
+from .amounts import are_amounts
 from .table import Table
 
 KINDS = ("rna", "protein", "chromatin", "continuous")
@@ -146,9 +147,7 @@ def _scale(table: Table, kind: str | None, *, bulk: bool) -> str:
     summary, n_vars = table.summary, len(table.var_names)
     if n_vars <= _MAX_EMBEDDING and not summary.whole and _share(table.var_names, _COMPONENT) == 1:
         return "embedding"
-    # A typical row's largest value, which one outlier cannot move.
-    filled = summary.peaks > 0
-    peak = float(np.median(summary.peaks[filled])) if filled.any() else 0.0
+    filled, peak = summary.peaks > 0, summary.peak
     if summary.minimum < 0:
         return "discrete" if peak <= 2 and _are_calls(table) else _signed_scale(table, peak, bulk=bulk)
     if summary.whole:
@@ -167,9 +166,15 @@ def _scale(table: Table, kind: str | None, *, bulk: bool) -> str:
         return "linear"
     # Cells' counts over their volumes are mostly as small as logarithms, but a tenth of them is not.
     if peak <= MAX_LOG and (bulk or not skewed or np.quantile(summary.peaks, 0.9) <= MAX_LOG):
+        shares = kind is None and summary.maximum <= 1
+        if kind != "chromatin" and are_amounts(table, bulk=bulk, shares=shares):
+            return "linear"
         return "beta" if peak <= 1 else "log"
     # Amounts of hundreds of features are always skewed. In a small panel, percentages are what is not.
-    return "continuous" if not skewed and (n_vars > 200 or summary.maximum <= 100) else "linear"
+    if skewed or (n_vars <= 200 and summary.maximum > 100):
+        return "linear"
+    named = kind in ("rna", "protein") and summary.maximum > 100  # such as proteins scaled to a mean of 100
+    return "linear" if named and are_amounts(table, bulk=bulk, shares=False) else "continuous"
 
 
 def _zeros_are_missing(table: Table, kind: str | None, scale: str) -> bool:
@@ -182,13 +187,22 @@ def _zeros_are_missing(table: Table, kind: str | None, scale: str) -> bool:
         return False
     x = table.probe(30)
     x = np.where(x > 0, x, np.nan)
-    x = (x if scale == "log" else np.log2(1 + x))[~np.isnan(x).all(axis=1)]
+    x = x[~np.isnan(x).all(axis=1)]
     if len(x) < 3 or (kind is None and np.isnan(x).any(axis=0).mean() < 1 / 3):
         return False
     least, usable = np.nanmin(x, axis=1, keepdims=True), (~np.isnan(x)).sum(axis=0) > len(x) / 2
     if usable.sum() < 10 or np.median((x == least).sum(axis=1)) > 1:
         return False
+    if scale == "linear" and (kind == "protein" or _lack_bright_values(x[:, usable], np.median(least))):
+        return True  # in any unit
+    x, least = (x, least) if scale == "log" else (np.log2(1 + x), np.log2(1 + least))
     return bool(np.median(least) > FAR_FROM_ZERO * np.median(np.nanstd(x[:, usable], axis=0)))
+
+
+def _lack_bright_values(x: np.ndarray, least: float) -> bool:
+    """Whether even the features that lie far above the `least` value have gaps, which counts would not."""
+    bright = np.nanmedian(x, axis=0) > 30 * least
+    return bool(bright.sum() >= 5 and np.isnan(x[:, bright]).any(axis=0).mean() > 0.75)
 
 
 def _constant(values: np.ndarray) -> bool:

@@ -37,6 +37,12 @@ class Summary:
         """Whether every value is a whole number."""
         return bool(self.whole_rows.all())
 
+    @cached_property
+    def peak(self) -> float:
+        """A typical row's largest value, which one outlier cannot move."""
+        filled = self.peaks[self.peaks > 0]
+        return float(np.median(filled)) if len(filled) else 0.0
+
     @property
     def maximum(self) -> float:
         """The largest value."""

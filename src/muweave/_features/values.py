@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from .._blocks import Block, by_column, by_row, dense, entries, reduce_rows, stack, take_columns, with_entries
+from .amounts import are_whole
 from .depth import unlog
 from .loading import leveled, median_profile
 from .normalize import choose_recipe
@@ -66,10 +67,7 @@ class Values:
             return False
         if reading.scale not in ("linear", "log"):
             return reading.scale == "counts"
-        # Large values cannot show whether they are whole, so it takes small ones that are.
-        x = np.concatenate([entries(block).ravel() for block in self.counts(table.sample(200))])
-        x = x[(x > 1.001) & (x < 100)]
-        return bool(len(x) > 100 and np.mean(np.abs(x - x.round()) < 0.02) > 0.9)
+        return are_whole(np.concatenate([entries(block).ravel() for block in self.counts(table.sample(200))]))
 
     @cached_property
     def _fences(self) -> np.ndarray:
