@@ -9,6 +9,7 @@ from .._data.ledger import required
 from .._log import logger, some, warn
 from .._stats.differential import effects, group_sums
 from .._stats.permutation import false_discovery_rate
+from .absence import with_absence
 from .marker_tests import ByGroup, choose_test
 from .replicates import comparable
 from .unscaled import require_known_depth, unscaled_values
@@ -101,9 +102,12 @@ def _test(
     of_means = not source.reading.bulk and source.table.summary.minimum >= 0
     against = None if reference == REST else groups.categories.get_loc(reference)
     sizes, parts = _group_sizes(groups, mod), []
+    measured = ByGroup(np.bincount(codes[source.table.measured(rows)], minlength=shape[0]))
     for group, n_other in n_reference.items():
         sides = sums.sides(code := groups.categories.get_loc(group), against)
         test = effects(*sides, source.log_base, of_means=of_means) | run(code, against)
+        if source.gaps and source.log_base:
+            test = with_absence(test, sides, measured.sides(code, against), source.gaps, source.log_base)
         tested = np.isfinite(test["effect_size"])
         test["statistic"] = np.where(tested, np.nan_to_num(test["statistic"]), np.nan)
         test["pvalue"] = np.where(tested, np.nan_to_num(test["pvalue"], nan=1), np.nan)

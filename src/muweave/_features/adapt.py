@@ -11,6 +11,7 @@ import numpy as np
 from .._blocks import Block, dense, row_sizes, stack, take_columns
 from .._log import logger, some, warn
 from .depth import match_depth, normalized_base, unlog
+from .gaps import filled
 from .loading import leveled
 from .names import Names
 from .normalize import Recipe, choose_recipe
@@ -53,12 +54,14 @@ class _Route:
     recipe: Recipe
     weights: np.ndarray
     profile: np.ndarray | None
+    fills: np.ndarray | None
     scaling: Scaling
     rescaled: bool
 
     def normalize(self, block: Block) -> Block:
         """The shared features of a raw block, on the analysis scale."""
-        return leveled(self.recipe.apply(unlog(block, self.base), self.columns, self.weights), self.profile)
+        block = self.recipe.apply(unlog(block, self.base), self.columns, self.weights)
+        return filled(leveled(block, self.profile), self.fills)
 
 
 def project(reference: Projection, table: Table, *, rescale: bool = False) -> Projected:
@@ -130,6 +133,10 @@ def _route(reference: Projection, table: Table, rescale: bool = False) -> _Route
     weights = reference.weights[shared] if len(reference.weights) else reference.weights
     profile = None if reference.profile is None else reference.profile[shared]
     sample = leveled(recipe.apply(raw, weights=weights, depths=depths), profile)
+    fills = None if reference.fills is None else reference.fills[:, shared]
+    if fills is not None and rescale:  # on the cohort's own level
+        fills = fills + np.nanmedian(dense(sample) - fills[1])
+    sample = filled(sample, fills)
 
     scaling, rescale = reference.scaling[shared], rescale or _on_another_scale(reference, shared, sample)
     if rescaled := rescale and len(rows) >= MIN_COHORT:
@@ -141,7 +148,7 @@ def _route(reference: Projection, table: Table, rescale: bool = False) -> _Route
             f"observations are too few to rescale. If they come from another platform, pass at least "
             f"{MIN_COHORT} together."
         )
-    return _Route(table, shared, columns, reading, base, recipe, weights, profile, scaling, rescaled)
+    return _Route(table, shared, columns, reading, base, recipe, weights, profile, fills, scaling, rescaled)
 
 
 def matched(reference: Projection, table: Table) -> tuple[Table, np.ndarray, list[list[int]]]:

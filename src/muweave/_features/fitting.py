@@ -11,6 +11,7 @@ from .._log import logger
 from .._threads import in_threads
 from .artifacts import lone
 from .depth import fit_panel
+from .gaps import filled
 from .loading import leveled
 from .pca import principal_axes
 from .projection import Projection, drift, size_limits
@@ -39,9 +40,10 @@ def fit(values: Values, *, n_comps: int | None = None, rng: Seed = 0) -> tuple[P
         table.sample(_MAX_FIT_LONG if bulk or kind == "chromatin" else MAX_FIT, np.random.default_rng(rng))
     )
 
-    untouched = not recipe.base and values.profile is None and len(rows) == table.n_obs
+    fills = None if values.gaps is None else values.gaps.fills()
+    untouched = not recipe.base and values.profile is None and fills is None and len(rows) == table.n_obs
     normalized = values.blocks(rows) if reading.bulk else in_threads(recipe.apply, table.blocks(rows))
-    stats = table.raw if untouched else moments(normalized)
+    stats = table.raw if untouched else moments(filled(block, fills) for block in normalized)
     columns = select(table, stats, reading)
     lsi = kind == "chromatin" and bool(recipe.base) and not bulk
     weights = np.asarray(len(rows) / stats.seen[columns] if lsi else [], dtype=np.float32)
@@ -50,7 +52,11 @@ def fit(values: Values, *, n_comps: int | None = None, rng: Seed = 0) -> tuple[P
     order = table.name_order(rows)
     sparse = not bulk and summary.density < _SPARSE_BELOW
     profile = None if values.profile is None else values.profile[columns]
-    parts = in_threads(lambda b: leveled(recipe.apply(b, columns, weights), profile), table.blocks(rows))
+    fills = None if fills is None else fills[:, columns]
+    low = np.zeros(len(columns), bool) if fills is None else ~np.isnan(fills[0])
+    parts = in_threads(
+        lambda b: filled(leveled(recipe.apply(b, columns, weights), profile), fills), table.blocks(rows)
+    )
     matrix = _gather(parts, order, len(columns), sparse=sparse)
     common = lsi or reading.calls or reading.scale == "embedding"
     scaling = fit_scaling(matrix, robust=bulk, common=common)
@@ -82,7 +88,7 @@ def fit(values: Values, *, n_comps: int | None = None, rng: Seed = 0) -> tuple[P
         n_obs=len(rows),
         layout=table.layout,
         excluded=table.all_names[~table.usable],
-        gaps=stats.known[columns] < len(rows),
+        gaps=(stats.known[columns] < len(rows)) | low,
         weights=weights,
         scaling=scaling,
         common=common,
@@ -97,15 +103,17 @@ def fit(values: Values, *, n_comps: int | None = None, rng: Seed = 0) -> tuple[P
         peaks=np.array([summary.peaks[nonempty].min(initial=summary.maximum), summary.maximum]),
         drift_limits=size_limits(drift(dense(matrix), mean, scaling.center)) if bulk else None,
         profile=profile,
+        fills=fills,
         lone=None if own is None else lone(own, len(rows), loadings, variances),
     )
     logger.info(projection.describe())
     if summary.n_missing:
         dropped = int((stats.known < stats.known.max() / 2).sum())
-        filled = int((len(rows) - stats.known[columns]).sum())
+        n_filled = int((len(rows) - stats.known[columns]).sum())
         logger.info(
             f"{table.name}: {summary.n_missing:,} values are missing; dropped {dropped:,} mostly missing "
-            f"features and filled {filled:,} values with their feature's mean."
+            f"features and filled {n_filled:,} values with their feature's mean. "
+            f"Those of {low.sum():,} features that groups of patients lack count as low."
         )
     if not whole:
         return projection, projection.score_table(table, columns)

@@ -7,6 +7,7 @@ import numpy as np
 from .._blocks import Block
 from .._threads import in_threads
 from .depth import Panel
+from .gaps import filled
 from .loading import leveled
 from .names import Names
 from .normalize import Recipe
@@ -44,6 +45,7 @@ class Projection:
     peaks: np.ndarray  # the least and the greatest of the rows' largest raw values
     drift_limits: np.ndarray | None = None  # the like for patients' `drift`
     profile: np.ndarray | None = None  # what patients are leveled to, if they were loaded unevenly
+    fills: np.ndarray | None = None  # see `gaps.filled`
     lone: np.ndarray | None = None  # of calls: the components that owe their variance to single features
     aliased: Names | None = None  # all of the fitted matrix's features, if they had other names too
 
@@ -106,10 +108,12 @@ class Projection:
         loadings, scaling, mean = self.loadings[order], self.scaling[order], self.mean[order]
         weights = self.weights[order] if len(self.weights) else None
         profile = None if self.profile is None else self.profile[order]
+        fills = None if self.fills is None else self.fills[:, order]
         chosen = columns[order] if len(columns) < len(table.columns) else None
 
         def score(block: Block) -> np.ndarray:
-            matrix, offset = scaling.split(leveled(self.recipe.apply(block, chosen, weights), profile))
+            block = filled(leveled(self.recipe.apply(block, chosen, weights), profile), fills)
+            matrix, offset = scaling.split(block)
             return matrix @ loadings + (offset - mean) @ loadings
 
         scores, start = np.empty((table.n_obs, loadings.shape[1]), np.float32), 0

@@ -9,6 +9,7 @@ from .._blocks import dense
 from .._log import logger
 from .adapt import MIN_COHORT, Projected, least_shared, matched, require_overlap
 from .depth import match_depth, unlog
+from .gaps import filled
 from .loading import MIN_FEATURES, leveled
 from .normalize import Recipe
 from .projection import Projection, drift
@@ -106,16 +107,14 @@ def _placed(
         alike.setdefault(has[row].tobytes(), []).append(int(row))
     for rows in alike.values():
         own = has[rows[0]]
-        features, values = shared[own], x[rows].compress(own, axis=1)
+        features, values = shared[own], _completed(reference, shared, x[rows]).compress(own, axis=1)
         scaling, mean = reference.scaling[features], reference.mean[features]
-        profile = None if reference.profile is None else reference.profile[features]
-        values = dense(leveled(values, profile))
         z = scaling.standardize(values) - mean
         if not reference.common and len(features) >= MIN_FEATURES:
             drifting, far[rows] = _drifts(reference, features, z)
             for i in np.flatnonzero(drifting):
-                if (by_rank := _by_rank(reference, features, x[rows[i], own])) is not None:
-                    values[i], mapped[rows[i]] = dense(leveled(by_rank[None], profile))[0], True
+                if (by_rank := _by_rank(reference, shared, x[rows[i]])) is not None:
+                    values[i], mapped[rows[i]] = _completed(reference, shared, by_rank[None])[0, own], True
                     z[i] = scaling.standardize(values[i]) - mean
         x[np.ix_(rows, own) if len(features) < len(own) else rows] = values
         sizes = np.sqrt(np.einsum("ij,ij->i", z, z, dtype=np.float64) / len(features))
@@ -123,6 +122,12 @@ def _placed(
         odd[rows] = (sizes < least / _MARGIN - 1e-3) | (sizes > most * _LARGEST)
         scores[rows], misfit[rows] = reference.place(z @ reference.axes[features], sizes, features)
     return scores, misfit, (odd | np.where(mapped, misfit > _MAPPED_MISFIT, far)) & ~familiar, mapped
+
+
+def _completed(reference: Projection, shared: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Rows at the reference's level, with low values in the gaps that stand for them."""
+    profile = None if reference.profile is None else reference.profile[shared]
+    return dense(filled(leveled(x, profile), None if reference.fills is None else reference.fills[:, shared]))
 
 
 def _drifts(reference: Projection, features: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -23,7 +23,7 @@ from .values import Values
 PROJECTION = Layout(
     Projection,
     """name var_names columns n_vars n_obs layout excluded gaps weights common mean axes axis_variances kept
-    noise size_limits whole signed peaks drift_limits profile lone""",
+    noise size_limits whole signed peaks drift_limits profile fills lone""",
     reading=READING,
     recipe=Layout(Recipe, "depth target base"),
     panel=Layout(Panel, "var_names levels"),

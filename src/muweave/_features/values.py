@@ -8,6 +8,7 @@ import numpy as np
 from .._blocks import Block, by_column, by_row, dense, entries, reduce_rows, stack, take_columns, with_entries
 from .amounts import are_whole
 from .depth import unlog
+from .gaps import MOST_ROWS, Gaps
 from .loading import leveled, median_profile
 from .normalize import choose_recipe
 from .reading import Reading
@@ -31,6 +32,16 @@ class Values:
         protein = reading.kind == "protein" or reading.zeros == "missing"
         logged = self.log_base is not None or (protein and reading.scale in ("z-scores", "continuous"))
         return median_profile(self.table, self.recipe, protein=protein) if reading.bulk and logged else None
+
+    @cached_property
+    def gaps(self) -> Gaps | None:
+        """Patients' missing values, if they follow low abundance."""
+        table = self.table
+        if not (self.reading.bulk and self.log_base and table.summary.n_missing):
+            return None
+        rows = table.measured(table.sample(MOST_ROWS))
+        x = np.concatenate([dense(block) for block in self.blocks(rows)])[table.name_order(rows)]
+        return Gaps.of(x, int((~table.summary.blank_rows).sum()))
 
     def blocks(
         self, rows: np.ndarray | None = None, columns: np.ndarray | None = None, *, fenced: bool = False

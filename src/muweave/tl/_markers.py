@@ -21,7 +21,7 @@ def markers(
     The test suits the values: one that is not misled by sequencing depth for counts, also if they were
     normalised, scaled or binarised; Fisher's exact test for mutations and copy number; and else a t-test.
     Sparse, backed and Dask matrices are read in blocks. Unlabelled observations, missing values and isotype
-    controls are left out.
+    controls are left out, but a protein that a group lacks is a marker, if missing values are the faint ones.
     A condition that whole sections share is refused: :func:`muweave.tl.compare` tests it by sample.
 
     Groups that were found in these same data differ by construction. Use their p-values to rank features,
@@ -55,7 +55,7 @@ def markers(
     `mean`, `mean_reference`
         The means of the normalised values.
     `fraction`, `fraction_reference`
-        The detection rates: the shares of values that are not 0.
+        The detection rates: the shares of values that are not 0, nor too faint to quantify.
     `log2fc`
         The log2 fold change. It is NaN for values that are no amounts, such as z-scores and beta values.
     `effect_size`
