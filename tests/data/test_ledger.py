@@ -1,5 +1,6 @@
 """No stored result is used for data that it does not describe, and nothing of the user's is overwritten."""
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -164,3 +165,77 @@ def test_new_labels_do_not_remove_a_column_that_the_user_took_over(cohort):
     cohort.obs["mbslc_stability"] = mine = np.linspace(2, 3, cohort.n_obs)
     mw.tl.mbslc(cohort, n_subtypes=2)
     assert "mbslc_stability" not in cohort.uns and (cohort.obs["mbslc_stability"] == mine).all()
+
+
+@pytest.fixture(scope="module")
+def _fitted():
+    return mw.tl.praga(section(), copy=True, **QUICK)
+
+
+@pytest.fixture
+def fitted(_fitted):
+    return _fitted.copy()
+
+
+@pytest.mark.parametrize(
+    ("attr", "slot", "edit"),
+    [
+        ("obsm", "X_praga", lambda x: x[::-1].copy()),
+        ("obsm", "X_praga", lambda x: np.c_[x, x[:, :1]]),
+        ("obsm", "praga_weights", lambda x: np.full(x.shape, "text")),
+        ("obsp", "praga_rna_connectivities", lambda x: 2 * x),
+        ("obsp", "praga_spatial_connectivities", lambda x: (x @ x > 0).astype(x.dtype)),
+    ],
+)
+def test_our_array_with_the_users_data_is_not_overwritten(fitted, attr, slot, edit, tmp_path):
+    getattr(fitted, attr)[slot] = edit(getattr(fitted, attr)[slot])
+    part = reopened(fitted[50:].copy(), tmp_path / "part.h5mu")
+    before = contents(part)
+    with pytest.raises(ValueError, match=rf"{attr}\['{slot}'\]` was edited"):
+        mw.tl.praga(part, **QUICK)
+    assert_equal(contents(part), before)
+
+
+def test_rounded_converted_or_cut_results_are_replaced(fitted):
+    fitted.obs["praga_confidence"] = fitted.obs["praga_confidence"].round(2)
+    fitted.obsm["X_praga"] = fitted.obsm["X_praga"][:, :3].astype(np.float16)
+    fitted.obsm["praga_weights"] = pd.DataFrame(fitted.obsm["praga_weights"], fitted.obs_names).round(1)
+    fitted.obsp["praga_rna_connectivities"] = fitted.obsp["praga_rna_connectivities"].tocsc()
+    part = fitted[np.random.default_rng(0).permutation(300)[:200]].copy()
+    mw.tl.praga(part, **QUICK)
+    assert part.obsm["X_praga"].shape[1] > 3
+
+
+@pytest.mark.parametrize("earlier", [True, False])
+def test_the_users_features_are_used_and_kept(earlier):
+    rna = lone(section())
+    if earlier:
+        mw.pp.features(rna)
+    own = np.random.default_rng(0).normal(size=(300, 50)) + rna.obs["truth"].cat.codes.to_numpy()[:, None]
+    rna.obsm["X_features"] = rna.obsm["own"] = own = own.astype(np.float32)
+    rna = rna[20:, 5:].copy()
+    mw.tl.praga(rna, **QUICK)
+    mw.tl.praga(rna, use_rep="own", key_added="same", **QUICK)
+    np.testing.assert_array_equal(rna.obsm["X_praga"], rna.obsm["X_same"])
+    with pytest.raises(ValueError, match="features of your own"):
+        mw.pp.features(rna)
+    np.testing.assert_array_equal(rna.obsm["X_features"], own[20:])
+
+
+def test_components_that_were_joined_and_filtered_can_be_made_anew():
+    parts = [mw.pp.features(lone(section(rng=seed)), copy=True) for seed in (0, 1)]
+    joined = anndata.concat(parts, index_unique="-")[100:].copy()
+    mw.pp.features(joined, n_comps=5)
+    assert joined.obsm["X_features"].shape == (500, 5)
+
+
+def test_a_copied_modality_takes_new_labels(fitted):
+    mw.tl.annotate(fitted, labels="truth")
+    rna = mw.get.modality(fitted, "rna")
+    mw.tl.ingest(rna, fitted)
+    assert rna.uns["praga"]["params"]["ingested"] and "praga_prot_connectivities" in fitted.obsp
+    assert (rna.obs["region"] == fitted.obs["region"]).mean() > 0.7
+    edited = mw.get.modality(fitted, "rna")
+    edited.obsm["X_praga"] = -edited.obsm["X_praga"]
+    with pytest.raises(ValueError, match="was edited"):
+        mw.tl.ingest(edited, fitted)

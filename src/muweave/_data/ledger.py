@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from . import slots, unlisted
-from .columns import is_replaced, snapshot
+from .columns import array_snapshot, is_array_replaced, is_replaced, snapshot
 from .dataset import Data, Dataset, Source
 from .fingerprints import fingerprint
 
@@ -26,13 +26,14 @@ class Entry:
     """A result's slots, as (attribute, name), and its sources' fingerprints.
 
     A result that is `by_row`, such as a fit, also holds for any subset of the observations. `columns` are
-    the snapshots of what it wrote to `.obs`.
+    the snapshots of what it wrote to `.obs`, and `arrays` of that in `.obsm` and `.obsp`.
     """
 
     slots: list[tuple[str, str]]
     sources: dict[Source, Mapping[str, np.ndarray]]
     by_row: bool = False
     columns: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)
+    arrays: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, dataset: Dataset, written: Iterable[tuple[str, str]], *, by_row: bool) -> "Entry":
@@ -50,13 +51,23 @@ class Entry:
             for attr, name in written
             if attr == "obs" and name in dataset.data.obs
         }
+        arrays = {
+            f"{attr} {name}": array_snapshot(dataset, (attr, name))
+            for attr, name in written
+            if attr in ("obsm", "obsp") and name in getattr(dataset.data, attr)
+        }
         return replace(
-            self, slots=list(dict.fromkeys([*self.slots, *written])), columns={**self.columns, **columns}
+            self,
+            slots=list(dict.fromkeys([*self.slots, *written])),
+            columns={**self.columns, **columns},
+            arrays={**self.arrays, **arrays},
         )
 
     def lost(self, dataset: Dataset, slot: tuple[str, str]) -> bool:
-        """Whether this is a column that we wrote, and that the user has since filled with their own data."""
+        """Whether this is a slot that we wrote, and that the user has since filled with their own data."""
         attr, name = slot
+        if (then := self.arrays.get(f"{attr} {name}")) and name in getattr(dataset.data, attr):
+            return is_array_replaced(dataset, slot, then)
         held = attr == "obs" and name in self.columns and name in dataset.data.obs
         return held and is_replaced(dataset, name, self.columns[name])
 
@@ -68,6 +79,7 @@ class Entry:
             "sources": sources,
             "by_row": self.by_row,
             "columns": dict(self.columns),
+            "arrays": dict(self.arrays),
         }
 
     def change(self, dataset: Dataset) -> str | None:
@@ -106,7 +118,8 @@ def entries(data: Data) -> dict[str, Entry]:
     for name, record in data.uns.get(slots.LEDGER, {}).items():
         sources = {tuple(json.loads(own["source"])): own for own in record["sources"].values()}
         written = [tuple(slot) for slot in json.loads(record["slots"])]
-        found[name] = Entry(written, sources, bool(record["by_row"]), record.get("columns", {}))
+        snapshots = record.get("columns", {}), record.get("arrays", {})
+        found[name] = Entry(written, sources, bool(record["by_row"]), *snapshots)
     return found
 
 

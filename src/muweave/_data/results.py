@@ -60,8 +60,8 @@ def require_free(dataset: Dataset, name: str, wanted: Iterable[tuple[str, str]])
     for attr, slot in wanted:
         if entry.lost(dataset, (attr, slot)):
             raise ValueError(
-                f"`obs[{slot!r}]` was edited or replaced since this call wrote it, so it is not overwritten. "
-                "Rename or drop it, or choose another `key_added` if the call takes one."
+                f"`{attr}[{slot!r}]` was edited or replaced since this call wrote it, so it is not "
+                "overwritten. Rename or drop it, or choose another `key_added` if the call takes one."
             )
         earlier = (
             (attr, slot) in entry.slots

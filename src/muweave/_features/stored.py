@@ -18,8 +18,10 @@ from .normalize import Recipe
 from .projection import Projection, size_limits
 from .reading import read
 from .scaling import Scaling
+from .table import MAX_FIT
 from .values import Values
 
+_SLOT = ("obsm", slots.FEATURES)
 PROJECTION = Layout(
     Projection,
     """name var_names columns n_vars n_obs layout excluded gaps weights common mean axes axis_variances kept
@@ -53,6 +55,11 @@ def compute(
     rng: Seed = 0,
 ) -> Results:
     """A modality's components, to be stored on it. Its rows are taken as spots unless they are known."""
+    if slots.FEATURES in mod.adata.obsm and not _may_replace(mod):
+        raise ValueError(
+            f"`obsm[{slots.FEATURES!r}]` of modality {mod.name!r} holds features of your own, so it is not "
+            "overwritten. Rename or drop it, or leave the modality out with `mods=`."
+        )
     table = table_of(mod, kind=kind)
     values = Values(table, read(table, observations or "spots"))
     projection, scores = fit(values, n_comps=n_comps, rng=rng)
@@ -66,7 +73,7 @@ def compute(
 def of_spots(mod: Modality, sections: np.ndarray | None) -> tuple[np.ndarray, Projection | None, Results]:
     """The stored components with their projection, and what to store if they had to be made anew.
 
-    They are made anew if the data have changed since. Components without a projection are the user's own.
+    They are made anew if the data have changed since. Those that we did not write are used as they are.
     """
     alone, record = mod.alone(), mod.adata.uns.get(slots.PROJECTION)
     record = upgraded(record) if record is not None and "axes" in record else {}
@@ -75,7 +82,7 @@ def of_spots(mod: Modality, sections: np.ndarray | None) -> tuple[np.ndarray, Pr
             alone.mods[slots.LONE_MODALITY].dense(slots.FEATURES),
             entries(mod.adata).get(slots.PROJECTION),
         )
-        ours = len(record.get("kept", ())) == scores.shape[1]
+        ours = len(record.get("kept", ())) == scores.shape[1] and not (entry and entry.lost(alone, _SLOT))
         if not ours and (sections is None or not _reduced_apart(scores, sections[mod.rows])):
             return scores, None, Results()
         if ours and entry and not entry.change(alone) and record["reading"]["observations"] == "spots":
@@ -84,6 +91,22 @@ def of_spots(mod: Modality, sections: np.ndarray | None) -> tuple[np.ndarray, Pr
     # With the default seed, the result is the same whether or not `pp.features` was called first.
     results = compute(mod, "spots", n_comps=record.get("n_comps"))
     return results.obsm[slots.FEATURES], PROJECTION.load(results.uns[slots.PROJECTION]), results
+
+
+def _may_replace(mod: Modality) -> bool:
+    """Whether the stored components are ours.
+
+    `anndata.concat` drops what says so, which leaves their look: principal components, the widest first.
+    """
+    entry, x = entries(mod.adata).get(slots.PROJECTION), mod.adata.obsm[slots.FEATURES]
+    if entry and entry.arrays:
+        return not entry.lost(mod.alone(), _SLOT)
+    if not isinstance(x, np.ndarray) or x.ndim != 2 or x.dtype != np.float32:
+        return False
+    if len(mod.adata.uns.get(slots.PROJECTION, {}).get("kept", ())) == x.shape[1]:
+        return True
+    spread = x[:: 1 + len(x) // MAX_FIT].std(axis=0)
+    return bool(np.triu(spread[:, None] < spread).sum() < 0.1 * len(spread) ** 2)
 
 
 def _reduced_apart(values: np.ndarray, sections: np.ndarray) -> bool:

@@ -1,6 +1,7 @@
 """One modality, as scanpy and squidpy take it."""
 
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -115,6 +116,13 @@ def _annotated(dataset: Dataset, mod: Modality) -> AnnData:
         for key, x in {**own.uns, **held["uns"]}.items()
         if key.endswith("_colors") or key not in (*ours, *_READING, slots.LEDGER, slots.PARTS)
     }
+    # Later calls on the copy may then replace what earlier ones wrote.
+    if listed := {
+        name: replace(entry, slots=kept, sources={}).record()
+        for name, entry in (entries(own) | entries(dataset.data)).items()
+        if (kept := [slot for slot in entry.slots if slot[0] != "uns" or slot[1].endswith("_colors")])
+    }:
+        uns[slots.LEDGER] = listed
     for key in _fits.keys(dataset):
         if key in dataset.data.obs:
             uns[slots.of(key, "colors")] = list(colors(dataset, key).values())
