@@ -12,6 +12,7 @@ _ROWS = 200
 _FEWEST_ROWS = 8
 _FLAT = 3  # the value from which log(1 + x) and arcsinh are plain logarithms
 _FAR = 2  # as a logarithm, at least fourfold
+_EVEN = 0.08  # the spread of the rows' largest values, over their median
 _SKEWED = 0.5
 _STEADY = 0.7  # spread over mean
 _PROPORTIONAL = 0.85  # the power of the mean that the spread follows: 1 in amounts, 0.5 in counts
@@ -19,6 +20,9 @@ _PROPORTIONAL = 0.85  # the power of the mean that the spread follows: 1 in amou
 
 def are_amounts(table: Table, *, bulk: bool, shares: bool) -> bool:
     """Whether fractional values from 0 up show that they are unlogged. `shares` can be as skewed."""
+    peaks = table.summary.peaks[table.summary.peaks > 0]
+    if 2 * _FLAT < table.summary.peak < 100 and peaks.std() < _EVEN * table.summary.peak:
+        return False  # as most logarithms show at no cost
     x = table.probe(_ROWS).astype(np.float64)
     x = x[(x > 0).any(axis=1)]
     if len(x) < _FEWEST_ROWS:
