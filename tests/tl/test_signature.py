@@ -168,3 +168,11 @@ def test_one_group_that_was_z_scored_among_itself_is_refused(tmp_path):
         called(scaled(new[one]), path)
     assert accuracy(scaled(new)[one].copy(), path) == 1
     assert accuracy(scaled(new)[:, ::2].copy(), path) > 0.9
+
+
+def test_one_of_groups_that_overlap_is_refused_too():
+    panel = mw.tl.signature(scaled(arrays(n=600, effect=0.25)), "truth", n_features=30)
+    new = arrays(1, n=600, effect=0.25)
+    with pytest.raises(ValueError, match="differ far less"):
+        called(scaled(new[new.obs["truth"] == "0"]), panel)
+    assert accuracy(scaled(new[:200]), panel) > 0.7

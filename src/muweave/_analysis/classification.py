@@ -18,7 +18,7 @@ from .signature import FEWEST_FEATURES, LEVELS, WEIGHT, Z_SCORES, expression, is
 
 _LEAST_SHARE = 1 / 3  # of the panel, for a label
 _COHORT = 10  # observations that show how a feature varies
-_NARROW = 0.7  # of the scores' spread in the signature's cohort
+_NARROW = 0.8  # of the scores' variance in the signature's cohort, less a margin for chance
 _DECLARE = (
     "If that is a mistake, say what they are, as in `uns['reading'] = {{'scale': {!r}}}` of the modality."
 )
@@ -154,8 +154,9 @@ def _require_mix(x: np.ndarray, signature: Signature) -> None:
     if signature.scale != Z_SCORES or len(x) < 2 * _COHORT or pd.DataFrame(x).mean().abs().median() > 0.1:
         return
     sizes = np.abs(signature.model.weights).sum(axis=1)
-    expected = signature.spread * np.isfinite(x).mean(axis=0) @ sizes / sizes.sum()
-    if spread(signature.model.scores(x)) < _NARROW * expected:
+    share = np.isfinite(x).mean(axis=0) @ sizes / sizes.sum()
+    expected = signature.spread * share**1.25  # the features that are left may carry less than their share
+    if spread(signature.model.scores(x)) ** 2 < (_NARROW - 1 / np.sqrt(len(x))) * expected**2:
         raise ValueError(
             f"These {len(x)} observations differ far less than the signature's groups do. If they are "
             "mostly of one group and were z-scored among themselves, their labels would be wrong: make the "
