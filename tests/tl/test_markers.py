@@ -217,6 +217,17 @@ def test_depth_makes_no_markers_of_scaled_or_binarised_spots(prepare):
     )
 
 
+@pytest.mark.parametrize("n_features", [12, 60])
+@pytest.mark.parametrize("share", [0.3, 1])
+def test_depth_makes_no_markers_in_a_small_binarised_panel(n_features, share):
+    adata = thinned_half(share)[:, np.r_[0, 30 : 29 + n_features]].copy()
+    binarised(adata)
+    table = markers(adata).query("group == 'few' and fdr < 0.05")
+    assert set(table["feature"]) <= {"0"} and (len(table) or share < 1)
+    adata.uns["reading"] = {"kind": "continuous"}  # such as the mutations of a clone
+    assert share == 1 or len(markers(adata).query("group == 'few' and fdr < 0.05")) > n_features / 2
+
+
 @pytest.mark.parametrize("zero_center", [True, False])
 def test_scaling_by_scanpy_is_undone_for_tests_and_figures(zero_center):
     counts, adata = thinned_half(), thinned_half()

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._blocks import Block, dense
+from .._features.reading import known_kind
 from .._features.values import Values
 from .._stats.counts import count_sums, expected_counts, quasi_poisson, thinned_log
 from .._stats.detection import at_one_depth, explained_by_depth
@@ -21,6 +22,8 @@ Test: TypeAlias = Callable[
 _MOST_LEVELS = 8  # on each side of 0; values further out count as the last
 _DENSE = 0.9  # the share of values that are not 0, from which their zeros do not show the depth
 _RARE = 2  # counts an observation, below which a group's many zeros mislead the t-test
+_SMALLEST_PANEL = 5  # features
+_LEANING = 2.5  # two standard errors of the median of z-scores, times the root of their number
 _SHALLOW = 0.02  # the quantile of each group's depths that counts are thinned to, at most
 
 
@@ -41,6 +44,8 @@ def choose_test(values: Values, rows: np.ndarray, group: np.ndarray, sums: ByGro
     sequenced = depends_on_depth(values)
     if sequenced and _was_binarised(values):
         return "Fisher's, at one depth,", lambda *pair: _detections(*sums.sides(*pair))
+    if _may_be_a_panel(values) and _was_binarised(values):
+        return "Fisher's, at one depth if it differs,", lambda *pair: _of_a_panel(*sums.sides(*pair))
     if reading.calls:
         levels = np.arange(
             max(int(summary.minimum), -_MOST_LEVELS), min(max(summary.maximum, 1), _MOST_LEVELS) + 1
@@ -58,6 +63,13 @@ def choose_test(values: Values, rows: np.ndarray, group: np.ndarray, sums: ByGro
     return "t", lambda *pair: _t_or_fisher(*sums.sides(*pair))
 
 
+def _may_be_a_panel(values: Values) -> bool:
+    """Whether these are spots' 0/1 values of no known kind, and enough features to show a depth."""
+    reading, table = values.reading, values.table
+    enough = len(table.var_names) >= _SMALLEST_PANEL
+    return not reading.bulk and reading.scale == "binary" and enough and known_kind(table) is None
+
+
 def _was_binarised(values: Values) -> bool:
     """Whether values are 0 and 1, or were before TF-IDF: then they follow the number that a row detects."""
     summary = values.table.summary
@@ -72,6 +84,14 @@ def _was_binarised(values: Values) -> bool:
 def _detections(ours: Sums, theirs: Sums) -> dict[str, np.ndarray]:
     hits, sizes = at_one_depth(ours, theirs)
     return fisher([own[None] for own in hits], sizes, np.ones(1))
+
+
+def _of_a_panel(ours: Sums, theirs: Sums) -> dict[str, np.ndarray]:
+    """Few features show the depth poorly, so it is allowed for only if the typical one leans to a side."""
+    test = fisher([ours.detected[None], theirs.detected[None]], [ours.n, theirs.n], np.ones(1))
+    z = test["statistic"][ours.detected + theirs.detected > 0]
+    leans = len(z) and abs(np.median(z)) * np.sqrt(len(z)) > _LEANING
+    return _detections(ours, theirs) if leans else test
 
 
 def _beyond_depth(ours: Sums, theirs: Sums) -> dict[str, np.ndarray]:

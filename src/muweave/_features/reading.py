@@ -129,6 +129,11 @@ def _share(names: np.ndarray, pattern: re.Pattern[str]) -> float:
     return sum(pattern.match(str(name)) is not None for name in names) / len(names)
 
 
+def known_kind(table: Table) -> str | None:
+    """The kind that was declared or that names tell, as against one that the values suggest."""
+    return declared(table).get("kind") or _named_kind(table)
+
+
 def _named_kind(table: Table) -> str | None:
     for name in (table.name, table.notes.get("feature_type", "")):
         for kind, pattern in _NAMED.items():
