@@ -60,6 +60,44 @@ def _four_tissues(rng):
     return {"rna": rna, "meth": np.clip(meth + rng.normal(0, 0.05, meth.shape), 0, 1)}
 
 
+def _unequal_tissues(rng):
+    shares = rng.dirichlet([6, 3, 2, 1, 1], 250)
+    return {"rna": _mixed(shares, rng), "mirna": _mixed(shares, rng)[:, :200]}
+
+
+def _with_programs(rng, signal, strengths):
+    """Two omics that share the `signal` and normally distributed programs of these `strengths`."""
+    shared = np.c_[signal, rng.normal(size=(len(signal), len(strengths))) * strengths]
+    return {
+        name: shared @ rng.normal(size=(shared.shape[1], 400)) + rng.normal(size=(len(shared), 400))
+        for name in ("rna", "protein")
+    }
+
+
+def _tissues_and_programs(rng):
+    return _with_programs(rng, 2 * rng.dirichlet([1] * 4, 300), np.geomspace(0.12, 0.04, 8))
+
+
+def _skewed(rng):
+    return _with_programs(rng, 0.2 * rng.gamma(1.5, 1, (300, 3)), [])
+
+
+def _arms(rng):
+    """Each patient alters its own share of 40 arms, which have 5 genes each and a usual direction."""
+    altered = rng.random((250, 40)) < rng.beta(1.2, 4, (250, 1))
+    arms = altered * np.where(rng.random((250, 40)) < rng.beta(0.4, 0.4, 40), 1, -1)
+    return {"cnv": np.repeat(arms, 5, axis=1) * (rng.random((250, 200)) < 0.9)}
+
+
+def _bordering(rng, distance):
+    places = distance / np.sqrt(2) * np.eye(4)[np.arange(240) % 4] + rng.normal(size=(240, 4))
+    return _with_programs(rng, 0.2 * places, [])
+
+
+def _levels(rng):
+    return _with_programs(rng, rng.normal(np.arange(180) % 3, 0.12), [])
+
+
 def _mutated(rng):
     own = np.repeat(np.eye(3)[np.arange(300) % 3], 10, axis=1)
     rates = np.c_[0.02 + 0.4 * own, np.full((300, 200), 0.03)]
@@ -82,9 +120,16 @@ DESIGNS = {  # the number of subtypes, which the patients take in turn, and the 
     "copy number calls": (1, _instability),
     "three tissues": (1, lambda rng: {"rna": _mixed(rng.dirichlet([1] * 3, 120), rng)}),
     "four tissues": (1, _four_tissues),
+    "five unequal tissues": (1, _unequal_tissues),
+    "skewed gradients": (1, _skewed),
+    "altered arms": (1, _arms),
+    "four tissues and programs": (1, _tissues_and_programs),
     "subtypes under depth": (4, lambda rng: {"rna": _counts(rng, k=4)}),
     "subtypes under burden": (3, _mutated),
     "diluted subtypes": (3, _diluted),
+    "levels of one program": (3, _levels),
+    "subtypes 4 apart": (4, lambda rng: _bordering(rng, 4)),
+    "subtypes 3 apart": (4, lambda rng: _bordering(rng, 3)),
 }
 
 

@@ -13,9 +13,10 @@ from sklearn.metrics import adjusted_rand_score
 
 import muweave as mw
 from muweave._features.artifacts import expected_log
-from muweave._mbslc.cloud import LEVEL, cluster_pvalue, valley_pvalue
+from muweave._mbslc.cloud import LEVEL, cluster_pvalue
 from muweave._mbslc.count import effective_count, plain_gap
 from muweave._mbslc.omic import Omic
+from muweave._mbslc.valleys import survey, valley_pvalue
 
 FREQUENCIES = np.r_[0.4, 0.3, 0.2, [0.03] * 200]
 
@@ -43,6 +44,11 @@ def groups(truth, rng, effect=0.7, width=400):
 def sequenced(truth, depths, rng):
     amounts = rng.lognormal(2, 1, 400) * rng.lognormal(0, 0.25, (truth.max() + 1, 400))[truth]
     return rng.poisson(amounts * depths[:, None])
+
+
+def arms(rates, rng):
+    signs = np.where(rng.random((len(rates), 40)) < rng.beta(0.4, 0.4, 40), 1, -1)
+    return np.repeat(signs * (rng.random(signs.shape) < rates), 5, axis=1)
 
 
 @pytest.mark.parametrize(("k", "n"), [(11, 330), (20, 200), (40, 800)])
@@ -83,6 +89,15 @@ NO_SUBTYPES = {
     "mixture of three tissues": lambda rng: {
         "rna": rng.poisson(rng.dirichlet([3, 3, 3], 300) @ rng.lognormal(5, 1, (3, 300)))
     },
+    "mixture of four tissues": lambda rng: {
+        "rna": rng.dirichlet([2] * 4, 300) @ rng.lognormal(5, 1, (4, 300)) * rng.gamma(25, 0.04, (300, 300))
+    },
+    "skewed gradients": lambda rng: {
+        name: places @ rng.normal(size=(3, 300)) + rng.normal(size=(300, 300))
+        for places in [rng.gamma(1.5, 0.2, (300, 3))]
+        for name in "ab"
+    },
+    "uneven numbers of altered arms": lambda rng: {"cnv": arms(rng.beta(1.2, 4, (250, 1)), rng)},
     "very uneven burden": lambda rng: {
         "mut": rng.random((300, 203)) < FREQUENCIES * rng.lognormal(0, 1, (300, 1))
     },
@@ -157,6 +172,44 @@ def test_a_valley_is_told_from_an_even_spread(rng):
     even = [valley_pvalue(rng.random(200)) for _ in range(400)]
     apart = [valley_pvalue(rng.normal(4.0 * (np.arange(200) % 2))) for _ in range(100)]
     assert np.mean(np.array(even) < 0.01) < 0.03 and np.mean(np.array(apart) < 0.01) > 0.9
+
+
+@pytest.mark.parametrize("k", [3, 4, 6])
+def test_a_filled_pyramid_is_told_from_groups_at_its_corners(rng, k):
+    def filled(x):
+        return survey(np.linalg.svd(x - x.mean(axis=0), full_matrices=False)[0][:, : k - 1], rng)[1]
+
+    corners = 4 / np.sqrt(2) * np.eye(k)[np.arange(300) % k]
+    assert sum(filled(rng.dirichlet([2] * k, 300)) for _ in range(20)) >= 18
+    assert not any(filled(rng.normal(corners)) for _ in range(20))
+    assert sum(filled(rng.dirichlet([2] * k, 16)) for _ in range(20)) <= 2  # too few to show it
+
+
+def test_a_filled_gradient_does_not_hide_fainter_clusters(rng):
+    x = np.c_[rng.uniform(-8, 8, 300), rng.normal(4.0 * np.eye(3)[np.arange(300) % 3], 0.5)]
+    assert cluster_pvalue([Omic(np.arange(300), x - x.mean(axis=0))], rng) <= LEVEL
+
+
+def test_subtypes_with_arms_of_their_own_are_no_burden(subtype, rng):
+    truth = np.arange(240) % 3
+    rates = rng.beta(1.2, 6, (240, 1)) + 0.8 * (np.arange(40) // 8 == truth[:, None])
+    assert adjusted_rand_score(truth, subtype(cnv=arms(rates, rng))) > 0.6
+
+
+@pytest.mark.parametrize("shape", [(3,), (3, 3)])
+def test_subtypes_that_are_levels_of_a_program(subtype, rng, shape):
+    truth = np.arange(270) % np.prod(shape)
+    levels = np.transpose(np.unravel_index(truth, shape))
+    found = subtype(
+        a=rng.normal(levels, 0.08) @ rng.normal(size=(len(shape), 400)) + rng.normal(size=(270, 400))
+    )
+    assert adjusted_rand_score(truth, found) > 0.9
+
+
+@pytest.mark.parametrize("k", [3, 4, 5, 6])
+def test_groups_in_a_row_are_clusters(rng, k):
+    x = rng.normal(size=(240, 8)) + np.outer(np.arange(240) % k, 10 * np.eye(8)[0])
+    assert cluster_pvalue([Omic(np.arange(240), x - x.mean(axis=0))], rng) <= LEVEL
 
 
 def test_a_gap_is_plain_only_if_the_values_then_level_off():

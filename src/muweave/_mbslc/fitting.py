@@ -52,6 +52,8 @@ def fit(
         patients = Joined([omic.directions() for omic in space.own], n_obs)
         model, placed = _describe(space, patients, divide(space, patients, settings, rng), settings)
         groups = placed.labels
+    heaviest = max(scores, key=lambda name: space.parts[name].weight)
+    uneven = uneven or scores[heaviest].lone is not None  # a patient with more calls is noisier
     pvalue = cluster_pvalue(space.evidence, rng, uneven=uneven) if test else np.nan
     if pvalue > LEVEL and settings.n_subtypes is None:
         model, placed = _describe(space, patients, np.zeros(n_obs, np.intp), settings)

@@ -78,7 +78,7 @@ def n_clusters(mdata: Data, key: str | None = None, *, ax: Axes | None = None) -
     else:
         reason = f"{k} subtypes: {at_gap} at the gap, {k - at_gap} split off in one omic"
     p = "p < 0.001" if selection.pvalue < 0.001 else p_text(selection.pvalue)
-    verdict = "The data are clustered" if selection.has_clusters else "No evidence of clusters"
+    verdict = "Evidence of clusters" if selection.has_clusters else "No evidence of clusters"
     ax.set_title(f"{fitted(reason, 46, 2)}\n{verdict} ({p})", fontsize="medium")
     if (numbers := (current(dataset, fit.key, "stability") or {}).get("numbers")) is not None:
         top = ax.get_ylim()[1]
