@@ -32,11 +32,17 @@ class Task:
     coords: np.ndarray
     k: int
     truth: np.ndarray  # -1 where there is none; never shown to a method
-    embedded: bool = False  # whether the features came with the data, and not from `pp.features`
+    evened: list[np.ndarray] | None = None  # as `tl.praga` takes them, unless they came with the data
 
     def features_for(self, method):
         """The leading components that this method is given."""
-        return [x[:, : None if self.embedded else METHODS[method].most_comps] for x in self.features]
+        if self.evened is None:
+            return self.features
+        return (
+            self.evened
+            if method == "muweave"
+            else [x[:, : METHODS[method].most_comps] for x in self.features]
+        )
 
 
 @dataclass(frozen=True)

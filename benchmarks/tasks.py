@@ -9,6 +9,9 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 import muweave as mw
+from muweave._data import Dataset
+from muweave._data.rows import Rows
+from muweave._fits.spots import first_features
 
 from .methods import METHODS
 from .runner import Task
@@ -40,18 +43,20 @@ def read_section(data, name, folder="spatial"):
 
 
 def as_task(mdata, truth, *, embedded=False):
-    """The features that every method is given. Rows are in name order, as `tl.praga` takes them."""
+    """The features that every method is given, in name order. muweave's lose the effect of depth."""
+    names, evened = mdata.obs_names.sort_values(), None
+    rows = mdata.obs_names.get_indexer(names)
     if not embedded:
         mw.pp.features(mdata)
-    names = mdata.obs_names.sort_values()
+        own = first_features(dataset := Dataset(mdata), None, None)[1]
+        evened = [Rows(own[mod].rows, dataset.n_obs).scatter(own[mod].values, 0)[rows] for mod in sorted(own)]
     features = []
     for mod in sorted(mdata.mod):
         x = mdata[mod].X if embedded else mdata[mod].obsm["X_features"]
         features.append(np.asarray(x, dtype=np.float32)[mdata[mod].obs_names.get_indexer(names)])
-    rows = mdata.obs_names.get_indexer(names)
     codes, known = pd.factorize(mdata.obs[truth], sort=True)
     coords = np.asarray(mdata.obsm["spatial"], dtype=float)
-    return Task(features, coords[rows], len(known), codes[rows], embedded)
+    return Task(features, coords[rows], len(known), codes[rows], evened)
 
 
 def section_task(data, name):

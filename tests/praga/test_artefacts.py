@@ -5,13 +5,15 @@ import mudata
 import numpy as np
 import pandas as pd
 import pytest
+import scanpy as sc
 import scipy.sparse as sp
 from objects import agreement, reopened, section
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import normalized_mutual_info_score, roc_auc_score
 
 import muweave as mw
-from muweave._data import build_mudata
+from muweave._data import Dataset, build_mudata
+from muweave._fits.spots import first_features
 
 NO_SIGNAL = "no more alike than chance and depth"
 
@@ -187,9 +189,7 @@ def test_a_smooth_stain_does_not_draw_the_borders():
     xy, rng = square(40), np.random.default_rng(0)
     rna = tissue(xy, xy[:, 0] // 10, depth=120)
     blots = np.sin(xy[:, 1:] / 4) * [1.0, 0.8, 0.6] + rng.normal(0, 0.15, (1600, 3))
-    both = build_mudata({"rna": rna, "stain": anndata.AnnData(blots, obs=rna.obs[[]])})
-    both.obs["truth"], both.obsm["spatial"] = rna.obs["truth"], xy
-    assert found(both, n_domains=4) > 0.9
+    assert found(with_image(rna, blots, "blots"), n_domains=4) > 0.9
 
 
 def test_confidence_is_low_where_labels_are_wrong_or_arbitrary():
@@ -222,3 +222,60 @@ def test_real_tumours_are_not_divided_by_patient(real_data):
     study = mw.pp.concat({name: mudata.read_h5mu(real_data / "spatial" / f"{name}.h5mu") for name in names})
     mw.tl.praga(study, n_domains=6, library_key="section")
     assert agreement(study.obs["section"], study.obs["praga"]) < 0.35
+
+
+@pytest.mark.parametrize("form", ["counts", "logs", "scaled"])
+def test_the_effect_of_depth_is_that_of_thinning_the_counts(form):
+    deep = tissue(square(50), 0, depth=900)
+    data = anndata.concat([deep, deep], index_unique="-")
+    data.X[2500:] = np.random.default_rng(0).binomial(deep.X.astype(int), 0.15)
+    if form != "counts":
+        sc.pp.normalize_total(data)
+        sc.pp.log1p(data)
+    if form == "scaled":
+        sc.pp.scale(data, max_value=10)
+    _, features, computed = first_features(Dataset(data), None, None)
+    plain, evened = computed["X"].obsm["X_features"], features["X"].values
+    before, after = (np.linalg.norm(x[:2500].mean(0) - x[2500:].mean(0)) for x in (plain, evened))
+    assert before > 3 and after < 0.2 * before
+
+
+def test_a_real_section_that_is_half_shallow_keeps_its_layers(real_data):
+    data = mudata.read_h5mu(real_data / "spatial" / "dlpfc_151673.h5mu")
+    x, counts = data.obsm["spatial"][:, 0], data["rna"].X
+    kept = np.repeat(np.where(deep := x > np.median(x), 1, 0.25), np.diff(counts.indptr))
+    counts.data[:] = np.random.default_rng(0).binomial(counts.data.astype(int), kept)
+    mw.tl.praga(data, n_domains=7)
+    assert normalized_mutual_info_score(deep, data.obs["praga"]) < 0.25  # the layers have 0.14
+    assert agreement(data.obs["annotation"].dropna(), data.obs["praga"]) > 0.5
+
+
+def with_image(rna, features, name):
+    both = build_mudata({"rna": rna, name: anndata.AnnData(features, obs=rna.obs[[]])})
+    both.obs["truth"], both.obsm["spatial"] = rna.obs["truth"], rna.obsm["spatial"]
+    return both
+
+
+@pytest.mark.parametrize("use_rep", [None, "X_features"])
+def test_an_image_of_many_features_does_not_draw_the_borders(use_rep):
+    xy, rng = square(40), np.random.default_rng(0)
+    shading = np.cos(xy @ rng.normal(0, 0.2, (2, 12)) + rng.uniform(0, 6, 12))
+    features = shading @ rng.normal(size=(12, 60)) + rng.normal(size=(1600, 60))
+    named, declared, unknown = (
+        with_image(tissue(xy, xy[:, 0] // 10, depth=120), features, name) for name in ("H&E", "net", "net")
+    )
+    declared["net"].uns["reading"] = {"kind": "image"}
+    if use_rep:
+        for mod in (mod for data in (named, declared, unknown) for mod in data.mod.values()):
+            mod.obsm[use_rep] = sc.pp.pca(np.log1p(mod.X) if mod.X.min() >= 0 else mod.X, 30)
+    scores = [found(data, n_domains=4, use_rep=use_rep) for data in (named, declared, unknown)]
+    assert min(scores[:2]) > 0.9 > scores[2]
+
+
+@pytest.mark.parametrize("name", ["image", "panel"])
+def test_a_plain_border_in_a_few_features_is_drawn(name):
+    xy = square(20)
+    rna, top = tissue(xy, xy[:, 0] < 10), xy[:, 1:] < 8
+    rna.obs["truth"] += top[:, 0].astype(str)
+    features = top * [1.0, 0.8, -0.6] + np.random.default_rng(0).normal(0, 0.1, (400, 3))
+    assert found(with_image(rna, features, name), n_domains=4) > 0.95

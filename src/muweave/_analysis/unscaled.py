@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
 
@@ -13,6 +12,7 @@ from .._blocks import dense, row_blocks
 from .._data import Dataset, Modality, slots
 from .._features.modality import table_of, values_of
 from .._features.reading import read
+from .._features.scaling import undone
 from .._features.table import Table
 from .._features.values import Values
 from .._log import logger
@@ -21,7 +21,6 @@ _COUNTS = "counts"  # the layer in which scanpy's users keep them
 _FEWEST_FEATURES = 100  # from which a matrix of no known kind is taken as sequenced
 _DEPTHS = ["total_counts", "n_counts", "nCount_RNA", "nCount_Spatial", "nCount_ATAC"]
 _MOSTLY = 0.75  # the share of negative values that only former zeros make
-_ROUNDING = 1e-3
 
 
 def depends_on_depth(values: Values) -> bool:
@@ -63,7 +62,7 @@ def _unscaled(mod: Modality, values: Values, layer: str | None) -> Values:
     if layer is None and mod.has_raw and (found := _instead(mod, mod.matrix(slots.RAW))).has_counts:
         logger.info("%s: using `.raw` in place of `.X`.", mod.name)
         return found
-    if (x := _undone(mod.adata.var, values.table)) is not None:
+    if (x := undone(mod.adata.var, values.table)) is not None:
         found = _instead(mod, x)
         if found.has_counts or (_is_sequenced(values) and found.table.summary.density < 1):
             logger.info("%s: using the values as they were before they were scaled.", mod.name)
@@ -95,25 +94,6 @@ def _instead(mod: Modality, x: Any, **stated: str) -> Values:
         warnings.filterwarnings("ignore", ".*names are not unique")
         adata = AnnData(x, obs=mod.adata.obs[[]], var=mod.adata.var.copy(), uns=uns)
     return _of_spots(replace(mod, adata=adata, used=set()))
-
-
-def _undone(var: pd.DataFrame, table: Table) -> sp.csr_array | None:
-    """The inverse of `scanpy.pp.scale`, which notes each feature's mean and spread, if these still hold."""
-    summary = table.summary
-    if not {"mean", "std"} <= set(var) or var["mean"].dtype.kind != "f" or var["std"].dtype.kind != "f":
-        return None
-    spread, mean = var["std"].to_numpy(np.float32), var["mean"].to_numpy(np.float32) * (summary.minimum < 0)
-    parts = []
-    for z in map(dense, row_blocks(table.x)):
-        x = z * spread + mean
-        if x.min() < -_ROUNDING:
-            return None
-        x[x < _ROUNDING] = 0
-        # What was clipped from above was at least one count, which is the row's least other value.
-        clipped = z >= np.float32(summary.maximum)
-        least = np.where(clipped | (x == 0), np.inf, x).min(axis=1, keepdims=True)
-        parts.append(sp.csr_array(np.where(clipped & np.isfinite(least), np.maximum(x, least), x)))
-    return sp.vstack(parts, format="csr")
 
 
 def _above_floor(table: Table) -> sp.csr_array | None:

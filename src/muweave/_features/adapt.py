@@ -94,7 +94,7 @@ def standardize(reference: Projection, table: Table) -> np.ndarray:
     return z
 
 
-def _respelled(reference: Projection, table: Table) -> Table:
+def respelled(reference: Projection, table: Table) -> Table:
     """The table under the reference's names, without the features that it left out of its depth."""
     names = table.names.respelled(reference.names)
     known, controls = set(reference.panel.var_names), set(reference.excluded) - set(reference.var_names)
@@ -153,7 +153,7 @@ def _route(reference: Projection, table: Table, rescale: bool = False) -> _Route
 
 def matched(reference: Projection, table: Table) -> tuple[Table, np.ndarray, list[list[int]]]:
     """The table under the reference's names, the features that they share, and the columns of each."""
-    table = _respelled(reference, table)
+    table = respelled(reference, table)
     if table.layout == reference.layout and table.usable[reference.columns].all():
         positions = np.searchsorted(table.columns, reference.columns)
         return table, np.arange(len(positions)), [[position] for position in positions]

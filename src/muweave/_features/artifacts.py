@@ -63,13 +63,15 @@ def lone(own: np.ndarray, n_obs: int, loadings: np.ndarray, variances: np.ndarra
     return variances - own @ loadings**2 <= np.maximum(chance, _TOGETHER * variances)
 
 
-def expected_log(amount: np.ndarray, one: np.ndarray) -> np.ndarray:
-    """The mean of log(1 + `one` K), where K is a Poisson count with the mean `amount` / `one`.
+def expected_log(amount: np.ndarray, one: np.ndarray, dispersion: float = 1e-9) -> np.ndarray:
+    """The mean of log(1 + `one` K), where K is a negative binomial count with the mean `amount` / `one`.
 
-    log(1 + x) is the integral of exp(-s) (1 - exp(-s x)) over log s, and the mean of exp(-s x) is known.
+    By default K is Poisson. log(1 + x) is the integral of exp(-s) (1 - exp(-s x)) over log s, and the
+    mean of exp(-s x) is known.
     """
     s = np.exp(np.arange(-30.0, 4.0))[:, None, None]
-    return -(np.exp(-s) * np.expm1(amount / one * np.expm1(-s * one))).sum(axis=0)
+    log_means = np.log1p(-dispersion * amount / one * np.expm1(-s * one)) / -dispersion
+    return -(np.exp(-s) * np.expm1(log_means)).sum(axis=0)
 
 
 def _of_depth(values: Values, projection: Projection, columns: np.ndarray) -> np.ndarray | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._blocks import Block, entries, reduce_rows, sum_columns, with_entries
+from .names import numbered
 from .normalize import Recipe
 from .reading import Reading
 from .table import Table
@@ -21,6 +22,11 @@ class Panel:
 
     var_names: np.ndarray
     levels: np.ndarray
+
+    def places(self, names: np.ndarray) -> np.ndarray:
+        """Where some of its features are. Those of one name come in the order of their levels."""
+        order = np.argsort(self.levels, kind="stable")
+        return order[numbered(self.var_names[order]).get_indexer(numbered(names))]
 
 
 def fit_panel(table: Table, reading: Reading, recipe: Recipe) -> Panel:

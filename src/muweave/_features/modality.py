@@ -12,7 +12,7 @@ from .._data import Data, Dataset, Modality, Results, slots
 from .._data.records import Layout
 from .._log import some
 from .names import ALIASES, Names
-from .reading import Reading, appearance, declared, read
+from .reading import Reading, appearance, declared, kind_called, read
 from .table import Table
 from .values import Values
 
@@ -53,6 +53,11 @@ def table_of(mod: Modality, layer: str | None = None, **given: Any) -> Table:
         notes["feature_type"] = types[0]
     notes |= {key: value for key, value in given.items() if value is not None}
     return Table(mod.matrix(rep), names_of(mod), mod.name, mod.adata.obs_names, mod.controls, notes)
+
+
+def is_image(mod: Modality) -> bool:
+    """Whether it is declared or named as the features of a picture, with or without an `.X`."""
+    return (_noted(mod).get("kind") or kind_called(mod.name)) == "image"
 
 
 def values_of(dataset: Dataset, mod: Modality, layer: str | None = None) -> Values:

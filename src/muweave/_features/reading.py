@@ -11,7 +11,8 @@ from .._checks import number, one_of
 from .amounts import are_amounts
 from .table import Table
 
-KINDS = ("rna", "protein", "chromatin", "continuous")
+UNNORMALIZED = ("continuous", "image")
+KINDS = ("rna", "protein", "chromatin", *UNNORMALIZED)
 _CALLS = ("binary", "discrete")
 _OPTIONS = {
     "kind": KINDS,
@@ -26,7 +27,9 @@ _NAMED = {
     "protein": r"(phospho)?prot(eins?|einexpression|eom(e|ics?))?|adts?|antibod(y|ies)(capture)?|rppa|cite"
     r"|codex|phospho(sites?)?|acetyl(ome)?|ms|massspec(trometry)?|tmt|itraq",
     "rna": r"(m|mi|micro|s[cn]|lnc)?rna(seq)?|gex|(gene)?expr(ession)?|transcript(s|om(e|ics?))|mir",
-    "continuous": r"(dna)?meth(yl(ation)?)?|s?cn[av]?s?|mut(ations?)?|snvs?|copynumber|gistic|morpho(logy)?",
+    "continuous": r"(dna)?meth(yl(ation)?)?|s?cn[av]?s?|mut(ations?)?|snvs?|copynumber|gistic",
+    "image": r"(h(and)?e|images?|img|histo(logy)?|morpho(logy)?|stains?|colou?rs?|rgb|textures?)"
+    r"(feat(ure)?s?|emb(edding)?s?)?|dino(v\d)?|resnet\d*",
 }
 _PEAK = re.compile(r"(chr)?(\d{1,2}|[XYM]|MT)[:_-]\d+[:_-]\d+$|chr\w+[:_-]\d+[:_-]\d+$|peak[_-]?\d+$", re.I)
 _ANTIBODY = re.compile(r"(.*[^a-z])?(CD\d|ADT|TotalSeq)", re.I)
@@ -134,11 +137,15 @@ def known_kind(table: Table) -> str | None:
     return declared(table).get("kind") or _named_kind(table)
 
 
+def kind_called(name: str) -> str | None:
+    """The kind that this name of a modality or of a feature type stands for."""
+    letters = re.sub(r"[\W_]", "", str(name).lower())
+    return next((kind for kind, pattern in _NAMED.items() if re.fullmatch(pattern, letters)), None)
+
+
 def _named_kind(table: Table) -> str | None:
-    for name in (table.name, table.notes.get("feature_type", "")):
-        for kind, pattern in _NAMED.items():
-            if re.fullmatch(pattern, re.sub(r"[\W_]", "", str(name).lower())):
-                return kind
+    if kind := kind_called(table.name) or kind_called(table.notes.get("feature_type", "")):
+        return kind
     if _share(table.var_names, _PEAK) > 0.5:
         return "chromatin"
     if len(table.var_names) < 500 and _share(table.var_names, _ANTIBODY) > 0.3:
@@ -161,8 +168,8 @@ def _scale(table: Table, kind: str | None, *, bulk: bool) -> str:
             return "binary"
         if not sequenced and (bulk or kind) and peak <= 8:
             return "discrete"
-        return "continuous" if kind == "continuous" else "counts"
-    if kind == "continuous":
+        return "continuous" if kind in UNNORMALIZED else "counts"
+    if kind in UNNORMALIZED:
         return "beta" if peak <= 1 else "continuous"
     totals = summary.totals[filled]
     skewed = np.median(totals) < 0.25 * peak * n_vars

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+import scipy.sparse as sp
 
 from .._blocks import Block, by_column, dense, row_blocks, with_entries
-from .table import in_cache, moments
+from .table import Table, in_cache, moments
 
 MAX_FENCED = 2000  # rows that are enough to tell where outliers begin
+_ROUNDING = 1e-3
 _CLIP_BULK = 3
 _CLIP_SPATIAL = 10  # a marker of a rare domain lies far from its mean
 
@@ -86,3 +89,22 @@ def fences(x: np.ndarray, margin: float = 2, few: int | None = None) -> tuple[np
     low, high = (ordered[np.arange(len(ordered)), rank] for rank in (tail, last - tail))
     reach = np.where(high > low, margin * (high - low), np.inf)
     return np.nan_to_num(low) - reach, np.nan_to_num(high) + reach
+
+
+def undone(var: pd.DataFrame, table: Table) -> sp.csr_array | None:
+    """The inverse of `scanpy.pp.scale`, which notes each feature's mean and spread, if these still hold."""
+    summary = table.summary
+    if not {"mean", "std"} <= set(var) or var["mean"].dtype.kind != "f" or var["std"].dtype.kind != "f":
+        return None
+    spread, mean = var["std"].to_numpy(np.float32), var["mean"].to_numpy(np.float32) * (summary.minimum < 0)
+    parts = []
+    for z in map(dense, row_blocks(table.x)):
+        x = z * spread + mean
+        if x.min() < -_ROUNDING:
+            return None
+        x[x < _ROUNDING] = 0
+        # What was clipped from above was at least one count, which is the row's least other value.
+        clipped = z >= np.float32(summary.maximum)
+        least = np.where(clipped | (x == 0), np.inf, x).min(axis=1, keepdims=True)
+        parts.append(sp.csr_array(np.where(clipped & np.isfinite(least), np.maximum(x, least), x)))
+    return sp.vstack(parts, format="csr")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .reading import Reading
+from .reading import UNNORMALIZED, Reading
 from .scaling import fit_scaling
 from .table import Moments, Table
 
@@ -25,7 +25,7 @@ def select(table: Table, stats: Moments, reading: Reading) -> np.ndarray:
     if len(chosen) > limit:
         if reading.scale == "z-scores":
             merit = _shared_variance(table, chosen)
-        elif bulk or kind == "continuous":
+        elif bulk or kind in UNNORMALIZED:
             merit = stats.variance[chosen]
         elif kind == "chromatin":
             merit = stats.seen[chosen]

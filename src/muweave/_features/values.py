@@ -11,7 +11,7 @@ from .depth import unlog
 from .gaps import MOST_ROWS, Gaps
 from .loading import leveled, median_profile
 from .normalize import choose_recipe
-from .reading import Reading
+from .reading import UNNORMALIZED, Reading
 from .scaling import MAX_FENCED, fences
 from .table import Table
 
@@ -74,7 +74,7 @@ class Values:
     def has_counts(self) -> bool:
         """Whether `counts` gives whole numbers whose total is a sequencing depth."""
         reading, table = self.reading, self.table
-        if reading.kind == "continuous" or len(table.var_names) < 2 or table.summary.minimum < 0:
+        if reading.kind in UNNORMALIZED or len(table.var_names) < 2 or table.summary.minimum < 0:
             return False
         if reading.scale not in ("linear", "log"):
             return reading.scale == "counts"

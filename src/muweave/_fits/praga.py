@@ -19,6 +19,7 @@ from .._features.modality import with_values
 from .._features.names import Names
 from .._log import logger, warn
 from .._praga.settings import Settings
+from .depth import with_counts
 from .fit import Fit, Record, Resampler, numbered
 from .praga_format import DOMAINS, MIGRATIONS, MODEL, SCALES, SETTINGS, SOURCES
 from .source import Features, Source
@@ -29,7 +30,6 @@ from .spots import (
     first_features,
     gather,
     require_usable,
-    with_counts,
 )
 
 if TYPE_CHECKING:
@@ -211,7 +211,7 @@ class PragaFit(Fit):
         for name, source in self._sources.items():
             mean = np.asarray(self._record["model"]["mods"][name]["scaler"]["mean"])
             if name in mods and (not source.projection or with_values({name: mods[name]})):
-                found[name] = with_counts(mods[name], source, source.features(mods[name], mean))
+                found[name] = with_counts(mods[name], source, source.features(mods[name], mean))[1]
             else:
                 found[name] = Features(np.empty(0, np.intp), np.empty((0, len(mean)), np.float32))
         return found

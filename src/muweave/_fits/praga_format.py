@@ -2,6 +2,7 @@
 
 from .._data.records import Each, Layout
 from .._features import stored
+from .._features.shallow import DepthEffect
 from .._praga.carrying import Carrier
 from .._praga.settings import Settings
 from .fit import Record, numbered
@@ -12,7 +13,14 @@ SETTINGS = Layout(
     """reach n_neighbors n_prototypes epochs learn_graphs reconstruction_weight homogeneity_weight
     prototype_weight""",
 )
-SOURCES = Each(Layout(Source, "obsm matrix var_names columns", projection=stored.PROJECTION))
+SOURCES = Each(
+    Layout(
+        Source,
+        "obsm matrix var_names columns",
+        projection=stored.PROJECTION,
+        depth_effect=Layout(DepthEffect, "log_depths scores"),
+    )
+)
 _FACTORS = Layout("muweave._praga.factors:Factors", "directions output")
 SCALES = Layout("muweave._praga.scales:Scales", "hops emphasis has_signal floor")
 MODEL = Layout(

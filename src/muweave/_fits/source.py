@@ -12,6 +12,8 @@ from .._features.adapt import project, standardize
 from .._features.modality import names_of, table_of, unmeasured
 from .._features.names import Names, numbered
 from .._features.projection import Projection
+from .._features.reading import Reading
+from .._features.shallow import DepthEffect
 from .._log import logger, warn
 
 _LEAST_OVERLAP = 0.5
@@ -23,15 +25,17 @@ class Features:
 
     rows: np.ndarray
     values: np.ndarray
+    reading: Reading | None = None  # of the values that they were projected from
     rescaled: bool = False  # standardised by their own means, which are thus lost
     depth: np.ndarray | None = None  # z-scores of spots' log depth
     depth_bias: float = 0.0  # the cosine between the features' slopes on that and a rise of all alike
+    image: bool = False  # whether they describe a picture of the tissue
 
     @classmethod
-    def of(cls, mod: Modality, scores: np.ndarray, rescaled: bool = False) -> "Features":
+    def of(cls, mod: Modality, scores: np.ndarray, reading: Reading, rescaled: bool = False) -> "Features":
         """Components, without the rows that hold only NaN: these score 0, and lack the modality."""
         measured = slice(None) if scores.any(axis=1).all() else ~unmeasured(mod)
-        return cls(mod.rows[measured], scores[measured], rescaled)
+        return cls(mod.rows[measured], scores[measured], reading, rescaled)
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Source:
     matrix: str | None = None
     var_names: np.ndarray | None = None
     columns: np.ndarray | None = None
+    depth_effect: DepthEffect | None = None  # what is taken from the projection's scores
 
     @classmethod
     def as_it_is(cls, mod: Modality, rep: str) -> tuple["Source", Features]:
@@ -67,7 +72,7 @@ class Source:
         """The same features of other data. Those that it lacks take the reference's `mean`."""
         if self.projection:
             new = project(self.projection, table_of(mod))
-            return Features.of(mod, new.scores, new.rescaled)
+            return Features.of(mod, new.scores, new.reading, new.rescaled)
         values = mod.dense(self.obsm or self.matrix or "X")
         if self.obsm:
             if values.shape[1] != len(mean):

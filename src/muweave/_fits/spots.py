@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from .. import _praga as kernel
-from .._blocks import entries, reduce_rows, row_blocks
 from .._checks import whole
-from .._data import Dataset, Modality, Results, slots
+from .._data import Dataset, Results, slots
 from .._data.rows import Rows
 from .._data.spots import Spots, require_few_sections, spots_of
 from .._data.units import PATIENTS, RUNS, SECTIONS, named_as
 from .._features import stored
+from .._features.modality import is_image
+from .depth import with_counts
 from .source import Features, Source
 
 _MOST_DOMAINS = 200
@@ -45,39 +46,13 @@ def first_features(
         if use_rep is None or (use_rep == slots.FEATURES and use_rep in mod.adata.obsm):
             scores, projection, computed[name] = stored.of_spots(mod, sections)
         if projection:
-            sources[name], features[name] = Source(projection), Features.of(mod, scores)
+            source, own = Source(projection), Features.of(mod, scores, projection.reading)
         else:
-            sources[name], features[name] = Source.as_it_is(mod, use_rep or slots.FEATURES)
-        features[name] = with_counts(mod, sources[name], features[name])
+            source, own = Source.as_it_is(mod, use_rep or slots.FEATURES)
+        sources[name], features[name] = with_counts(
+            mod, source, replace(own, image=is_image(mod)), fitting=True
+        )
     return sources, features, computed
-
-
-def with_counts(mod: Modality, source: Source, features: Features) -> Features:
-    """The features of the rows that have any counts, with their depth.
-
-    A row without counts lacks the modality. Logarithms of few counts come out too low in every feature alike,
-    whereas tissue that happens to be sequenced deeper has more of some features and less of others.
-    """
-    if source.matrix and features.values.min() >= 0 and features.values.max() > 1:
-        counted = features.values.any(axis=1)
-        return replace(features, rows=features.rows[counted], values=features.values[counted])
-    if not source.projection or (scale := source.projection.reading.scale) not in ("counts", "linear", "log"):
-        return features
-    # Normalised values have lost their totals, but not the number of features that were detected.
-    amount = np.abs if scale == "counts" else lambda x: np.abs(x) > 0
-    totals = np.concatenate(
-        [reduce_rows(b, np.fmax(amount(entries(b)), 0)) for b in row_blocks(mod.matrix())]
-    )
-    if len(features.rows) < len(totals):
-        totals = totals[np.isin(mod.rows, features.rows)]
-    if not (counted := totals > 0).all():
-        features = replace(features, rows=features.rows[counted], values=features.values[counted])
-    if len(depth := np.log(totals[counted])) < 2 or not np.ptp(depth):
-        return features
-    depth = ((depth - depth.mean()) / depth.std()).astype(np.float32)
-    slopes = source.projection.loadings @ (depth @ features.values)
-    bias = slopes.sum() / max(float(np.linalg.norm(slopes)) * len(slopes) ** 0.5, 1e-9)
-    return replace(features, depth=depth, depth_bias=float(bias))
 
 
 def batches_of(dataset: Dataset, spots: Spots, batch_key: str | None) -> np.ndarray:
@@ -133,8 +108,9 @@ def gather(
         ordered.append(own.values[source[source >= 0]])
         depths.append(None if own.depth is None else (own.depth[source[source >= 0]], own.depth_bias))
     batches = batches_of(dataset, spots, params.get("batch_key"))
+    images = [own.image for own in features.values()]
     return spots, kernel.Sample(
-        ordered, np.array(present), space, spots.sections, spots.coordinates, batches, depths
+        ordered, np.array(present), space, spots.sections, spots.coordinates, batches, depths, images
     )
 
 

@@ -23,6 +23,7 @@ _HOPS = 4
 # term, a faint component would count as much as the strongest.
 _SOFTNESS = 1.5
 _RICH = 10  # independent features; a modality with fewer counts for less
+_TWO_LEVELS = 1.4  # the kurtosis less squared skewness of two equal groups, six standard deviations apart
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Sample:
     coordinates: np.ndarray
     batches: np.ndarray
     depths: list[tuple[np.ndarray, float] | None]  # z-scores of log depth, and how much it looks like a bias
+    images: list[bool]  # which modalities describe a picture of the tissue
 
 
 @dataclass(frozen=True)
@@ -61,12 +63,22 @@ def fit_inputs(sample: Sample, device: torch.device) -> tuple[list[Scaler], Tiss
         whitening = (rotation / (variances + _SOFTNESS * variances.mean()).sqrt()).float()
         scalers.append(Scaler(limits, mean, axes, alignment, whitening))
         tissue.inputs.append(placed(torch.mm(x, whitening, out=averages), tissue.present[mod]))
-        richness.append(min(_RICH, float(torch.special.entr(variances / variances.sum()).sum().exp())))
-    # A few smooth features, such as the colours of a stain, would otherwise count as much as a transcriptome.
-    for scaler, x, own in zip(scalers, tissue.inputs, richness, strict=True):
-        for part in (scaler.whitening, x):
-            part *= (own / max(richness)) ** 0.5
+        independent = float(torch.special.entr(variances / variances.sum()).sum().exp())
+        richness.append(1 if sample.images[mod] else min(_RICH, independent))
+    # A few smooth features would otherwise count as much as a transcriptome. So would an image, in all of
+    # whose features the same uneven staining shows. What is plainly of two kinds is no such shading.
+    for scaler, x, present, own in zip(scalers, tissue.inputs, tissue.present, richness, strict=True):
+        if own < max(richness):
+            weights = torch.where(_has_two_levels(spaced(x[present], MANY)), 1, (own / max(richness)) ** 0.5)
+            scaler.whitening.mul_(weights)
+            x.mul_(weights)
     return scalers, tissue
+
+
+def _has_two_levels(x: Tensor) -> Tensor:
+    """For each column. Kurtosis less squared skewness is 1 for two values in any shares, and 3 for a bell."""
+    z = (x - x.mean(0)) / x.std(0)
+    return z.pow(4).mean(0) - z.pow(3).mean(0).square() < _TWO_LEVELS
 
 
 def apply_inputs(scalers: list[Scaler], sample: Sample, device: torch.device) -> Tissue:

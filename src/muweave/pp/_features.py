@@ -30,8 +30,9 @@ def features(
     mdata
         A MuData, a SpatialData, or an AnnData as one modality.
     kinds
-        `"rna"`, `"protein"`, `"chromatin"` or `"continuous"`, for all modalities or by modality. By default
-        it is told from the modality's name, its feature names and its values. Later calls remember it.
+        `"rna"`, `"protein"`, `"chromatin"`, `"image"` or `"continuous"`, for all modalities or by modality.
+        By default it is told from the modality's name, its feature names and its values. Later calls
+        remember it.
     n_comps
         The number of components, for all modalities or by modality. The default is 50, or every dimension
         of an embedding. There are fewer where the data have a lower rank.

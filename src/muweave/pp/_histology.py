@@ -101,7 +101,7 @@ def histology(
                 x[np.searchsorted(rows, section.rows[own])] = describe(batch).cpu().numpy()
                 bar.update(len(own))
     adata = AnnData(pd.DataFrame(x, dataset.obs_names[rows], list(describe.names)))
-    adata.uns[slots.READING] = {"kind": "continuous", "scale": "continuous"}
+    adata.uns[slots.READING] = {"kind": "image", "scale": "continuous"}
     adata.uns["histology"] = {"model": "stains" if model is None else fspath(model), "size": describe.size}
     return as_mudata(dataset, **{key_added: adata})
 
