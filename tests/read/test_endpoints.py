@@ -197,3 +197,22 @@ def test_a_plain_time_with_two_events_needs_one_named(write):
     with pytest.raises(ValueError, match="'event' or of 'vital_status'"):
         mw.read.clinical(path)
     assert mw.read.clinical(path, event="vital_status")["os_event"].tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "text"),
+    [
+        ("efs", "First Event,Event Free Survival Time in Days\na,Induction Death,900\nb,None,1200"),
+        ("os", "OS,Censor (alive=0; dead=1)\na,900,1\nb,1200,0"),
+        (
+            "os",
+            "demographic_vital_status,demographic_days_to_death,diagnoses_days_to_last_follow_up\n"
+            "a,Dead,900,\nb,Alive,,1200",
+        ),
+        ("os", "os.event,os.delay (days)\na,1,900\nb,0,1200"),
+    ],
+)
+def test_further_portals_names_and_words(tmp_path, endpoint, text):
+    (path := tmp_path / "clinical.csv").write_text(f"id,{text}\n")
+    found = mw.read.clinical(path)[[f"{endpoint}_time", f"{endpoint}_event"]]
+    assert found.to_numpy().tolist() == [[900, 1], [1200, 0]]

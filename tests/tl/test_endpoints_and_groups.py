@@ -81,3 +81,16 @@ def test_groups_sort_as_people_count_unless_the_user_chose(data):
     assert list(survival(data)["groups"].index) == ["C1", "C2", "C10"]
     data.obs["arm"] = pd.Categorical(data.obs["arm"], ["C2", "C10", "C1"])
     assert list(survival(data)["groups"].index) == ["C2", "C10", "C1"]
+
+
+@pytest.mark.parametrize("name", ["status (0=dead, 1=alive)", "Survived 5y"])
+def test_a_column_whose_name_says_that_1_is_alive_is_refused(data, name):
+    data.obs[name] = 1 - data.obs.pop("os_event")
+    with pytest.raises(ValueError, match="1 minus"):
+        survival(data, time="os_time", event=name)
+
+
+def test_the_word_decides_over_its_code(data):
+    dead = data.obs["os_event"] == 1
+    data.obs["os_event"] = np.where(dead, "0:DECEASED", "1:LIVING")
+    assert survival(data)["n_events"] == dead.sum() != (~dead).sum()

@@ -8,7 +8,7 @@ from functools import lru_cache
 # Every table of GDC has a `submitter_id`, and only that of `cases` names the patient.
 _TABLES = "demographic|diagnoses|follow_ups|exposures|treatments|samples|patient"
 _AFFIX = re.compile(
-    rf"^cases\.(\d+\.)?(?=\w+_\w)|^(cases\.(\d+\.)?)?({_TABLES})\.(\d+\.)?(?!submitter_id)(?=\w+_\w)"
+    rf"^cases\.(\d+\.)?(?=\w+_\w)|^(cases\.(\d+\.)?)?({_TABLES})[._](\d+\.)?(?!submitter_id)(?=\w+_\w)"
     rf"|(?<!submitter_id)\.({_TABLES})$|[:.]ch1$"
 )
 

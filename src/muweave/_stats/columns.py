@@ -81,15 +81,16 @@ _OTHER_DEATH = "doc, died of other causes, died of other cause, dead of other ca
 _WORDS_BY_ENDPOINT = {
     "os": _words(_ILL, 0.0) | _words(f"{_OTHER_DEATH}, duk, died of unknown cause", 1.0),
     "dss": _words(f"{_ILL}, {_OTHER_DEATH}", 0.0),
-    "efs": _words("none", 0.0),  # TARGET's first event
+    "efs": _words("none", 0.0) | _words("induction death, smn, other", 1.0),  # TARGET's first event
 }
 _CODE_AND_WORD = re.compile(r"([01])(?:\.0*)?(?:\s*:.*)?")
 _YES_OR_NO = re.compile(r"[01](\.0*)?|true|false|t|f|yes|no|y|n")
 # In a column named so, 1 may mean that there was no event, unless the name has a legend.
 _OPPOSITE = re.compile(
-    r"censor|cnsr|(disease|relapse|recurrence|progression|event).?free$|^(is)?\W*_?(alive|living|survived)$"
+    r"censor|cnsr|(disease|relapse|recurrence|progression|event).?free$|^(is)?\W*_?(alive|living)$"
+    r"|^survived|(alive|living)\s*[=:]\s*1|1\s*[=:]\s*(alive|living)|0\s*[=:]\s*dead|dead\s*[=:]\s*0"
 )
-_LEGEND = re.compile(r"(dead|death|event)\W*1|1\W*(dead|death|event)|0\W*censor|censor\w*\W*=\W*0")
+_LEGEND = re.compile(r"(dead|death|event)[^\w,;]*1|1\W*(dead|death|event)|0[^\w,;]*censor|censor\w*\W*=\W*0")
 
 _ROMAN = {"1": "I", "2": "II", "3": "III", "4": "IV"}
 _SUBSTAGE = r"(?:[a-es]\d?(?:i{1,2})?)?"
@@ -206,6 +207,8 @@ def parse_event(column: pd.Series, endpoint: str | None = None, event_value: obj
     for value, text in texts.items():
         coded = _CODE_AND_WORD.fullmatch(text)
         codes[value] = float(coded[1]) if coded else words.get(_letters(text).replace("tumour", "tumor"))
+        if coded and (endpoint or _named_endpoint(name)) == "os":  # the word decides in "0:DECEASED"
+            codes[value] = words.get(_letters(text.partition(":")[2]), codes[value])
     if None in codes.values():
         odd_first = sorted(codes, key=lambda value: codes[value] is not None)
         hint = "Check that it is the event column, and that time and event are not swapped."

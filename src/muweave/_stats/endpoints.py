@@ -33,7 +33,7 @@ def _with_units(*stems: str) -> tuple[str, ...]:
 def _by_stem(*stems: str) -> Layout:
     """The usual names for an endpoint, such as `DFS_MONTHS`, `DFS.time` and `t.dfs`, and their events."""
     stems = (*stems, *(f"{stem} survival" for stem in stems))
-    times = [form.format(stem) for form in ("{} time", "time {}", "t {}", "{}") for stem in stems]
+    times = [form.format(stem) for form in ("{} time", "time {}", "t {}", "{} delay", "{}") for stem in stems]
     with_unit = ("{1} of {0}", "{1} {0}", "{0} status {1}")
     further = [form.format(stem, unit) for form in with_unit for unit in DAYS for stem in stems]
     forms = ("{} event", "{} status", "{} ind", "{} indicator", "event {}", "status {}")
@@ -69,7 +69,7 @@ OVERALL = (
             *_with_units("survival", "survival_time", "futime", "follow_up", "follow_up_time"),
             *("OS", *_with_units("time")),
         ),
-        (*_VITAL, *_OS.events, "survival_event", "event", "status"),
+        (*_VITAL, *_OS.events, "survival_event", "event", "status", "censor"),
     ),
 )
 _OTHERS = {prefix: _by_stem(*stems) for prefix, stems in ENDPOINT_STEMS.items() if prefix != "os"}
