@@ -1,4 +1,4 @@
-"""What each part of `tl.praga` adds, how steady its result is, and what a further modality does to it."""
+"""What each part of `tl.praga` adds, how steady its result is, and what depth or a modality does to it."""
 
 import warnings
 from functools import partial
@@ -39,7 +39,7 @@ def run(options):
         for name, settings in SIMULATED.items():
             data[name] = mw.datasets.simulate_tissue(mods=["rna", "prot"], **settings)
             data[name].obs["annotation"] = data[name].obs["truth"]
-        for part in (variants, steadiness, modalities):
+        for part in (variants, steadiness, depth, modalities):
             if not options.only or part.__name__ in options.only:
                 columns = {}
                 for name, mdata in data.items():
@@ -79,12 +79,13 @@ def auc(happened, confidence):
     return roc_auc_score(happened, confidence) if happened.nunique() > 1 else np.nan
 
 
-def halved(mdata, seed):
-    """A copy with half of the counts, or as it is where the values are no counts."""
+def thinned(mdata, seed, share=0.5):
+    """A copy with a `share` of each spot's counts, or as it is where the values are no counts."""
     mdata, rng = mdata.copy(), np.random.default_rng(seed)
     for mod in mdata.mod.values():
         if mod.uns.get("features", {}).get("values") == "counts":
-            mod.X.data = rng.binomial(mod.X.data.astype(int), 0.5).astype(np.float32)
+            shares = pd.Series(share, mdata.obs_names)[mod.obs_names].repeat(np.diff(mod.X.indptr))
+            mod.X.data = rng.binomial(mod.X.data.astype(int), shares).astype(np.float32)
     return mdata
 
 
@@ -94,7 +95,7 @@ def steadiness(mdata, fit, seed):
     again = [
         fit(mdata, rng=seed + 100),
         fit(mdata, reach=2 * reach),
-        fit(halved(mdata, seed), rng=seed + 200),
+        fit(thinned(mdata, seed), rng=seed + 200),
     ]
     holds = pd.DataFrame({i: matches(obs["praga"], other["praga"]) for i, other in enumerate(again)})
     return {
@@ -107,6 +108,13 @@ def steadiness(mdata, fit, seed):
         "AUC for holding": auc(holds.all(axis=1), confidence),
         "AUC for being right": auc(matches(obs["praga"], obs["annotation"]), confidence),
     }
+
+
+def depth(mdata, fit, seed):
+    """The ARI when the left or the lower half of the section has a quarter of its counts."""
+    scores, xy = {"ARI": ari(fit(mdata))}, mdata.obsm["spatial"]
+    halves = [thinned(mdata, seed, np.where(x > np.median(x), 1, 0.25)) for x in xy.T[:2]]
+    return scores | {"ARI, half shallow": np.mean([ari(fit(half)) for half in halves])}
 
 
 def modalities(mdata, fit, seed):
