@@ -240,6 +240,19 @@ def test_the_effect_of_depth_is_that_of_thinning_the_counts(form):
     assert before > 3 and after < 0.2 * before
 
 
+def test_features_that_were_joined_on_after_scaling_are_used():
+    xy = square(20)
+    data = tissue(xy, xy[:, 0] < 10)
+    sc.pp.normalize_total(data)
+    sc.pp.log1p(data)
+    sc.pp.scale(data)
+    data.var.loc[data.var_names[:20], ["mean", "std"]] = np.nan  # as an outer join leaves them
+    assert found(data, n_domains=2) > 0.95
+    mw.tl.markers(data, "truth")
+    table = data.uns["truth_markers"].query("group == '0'").set_index("feature")
+    assert (table.loc[data.var_names[:15], "statistic"] > 5).all()
+
+
 def test_a_real_section_that_is_half_shallow_keeps_its_layers(real_data):
     data = mudata.read_h5mu(real_data / "spatial" / "dlpfc_151673.h5mu")
     x, counts = data.obsm["spatial"][:, 0], data["rna"].X

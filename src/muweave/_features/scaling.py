@@ -97,10 +97,12 @@ def undone(var: pd.DataFrame, table: Table) -> sp.csr_array | None:
     if not {"mean", "std"} <= set(var) or var["mean"].dtype.kind != "f" or var["std"].dtype.kind != "f":
         return None
     spread, mean = var["std"].to_numpy(np.float32), var["mean"].to_numpy(np.float32) * (summary.minimum < 0)
-    parts = []
+    parts, unnoted = [], ~np.isfinite(spread + mean)  # as are features that were joined on since
     for z in map(dense, row_blocks(table.x)):
+        if not np.isnan(z[:, unnoted & table.usable]).all():
+            return None
         x = z * spread + mean
-        if x.min() < -_ROUNDING:
+        if (x < -_ROUNDING).any():
             return None
         x[x < _ROUNDING] = 0
         # What was clipped from above was at least one count, which is the row's least other value.
