@@ -222,6 +222,24 @@ def test_the_users_features_are_used_and_kept(earlier):
     np.testing.assert_array_equal(rna.obsm["X_features"], own[20:])
 
 
+@pytest.mark.parametrize("dropped", [0, 250])
+def test_components_stay_ours_when_the_rows_are_numbered_anew(dropped):
+    rna = lone(section())
+    rna.obs = rna.obs.reset_index(drop=True).rename(index=str)
+    mw.pp.features(rna)
+    rna = rna[np.arange(300) != dropped].copy()
+    rna.obs = rna.obs.reset_index(drop=True).rename(index=str)
+    edited = rna.copy()
+    edited.obsm["X_features"] = edited.obsm["X_features"] + 1
+    with pytest.raises(ValueError, match="features of your own"):
+        mw.pp.features(edited)
+    fresh = lone(section())[np.arange(300) != dropped].copy()
+    fresh.obs_names = rna.obs_names
+    for data in (rna, fresh):
+        mw.tl.praga(data, **QUICK)
+    np.testing.assert_array_equal(rna.obsm["X_praga"], fresh.obsm["X_praga"])
+
+
 def test_components_that_were_joined_and_filtered_can_be_made_anew():
     parts = [mw.pp.features(lone(section(rng=seed)), copy=True) for seed in (0, 1)]
     joined = anndata.concat(parts, index_unique="-")[100:].copy()

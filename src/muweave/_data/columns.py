@@ -1,11 +1,13 @@
 """What we wrote into `.obs`, `.obsm` and `.obsp`, to tell when the user has put their own data there."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from . import slots
 from .dataset import Dataset
 from .fingerprints import name_hashes
 
@@ -49,7 +51,22 @@ def is_array_replaced(dataset: Dataset, slot: tuple[str, str], then: Mapping[str
     except (TypeError, ValueError):  # it holds more than numbers
         return True
     at = pd.Index(then["cells"]).get_indexer(now["cells"])
-    return bool((at < 0).any()) or not _same_or_rounded(then["values"][at], now["values"])
+    if (at >= 0).all() and _same_or_rounded(then["values"][at], now["values"]):
+        return False
+    # Components that passed for the user's would be used without a word, however stale.
+    return slot != ("obsm", slots.FEATURES) or not _renumbered(dataset, dataset.data.obsm[slot[1]], then)
+
+
+def _renumbered(dataset: Dataset, x: Any, then: Mapping[str, np.ndarray]) -> bool:
+    """Whether one of our rows now stands under another name, as after filtering and `reset_index`."""
+    if not isinstance(x, np.ndarray) or x.ndim != 2 or x.dtype.kind != "f" or x.shape[1] < 2:
+        return False
+    cells = then["rows"][:, None] * _ODD + np.arange(x.shape[1], dtype=np.uint64)
+    old = np.append(then["values"], np.nan)[pd.Index(then["cells"]).get_indexer(cells.ravel())]
+    old = old.reshape(cells.shape)
+    rows = np.flatnonzero(np.isin(x[:, 0], old[:, 0]))
+    found = (name_hashes(dataset)[rows[(x[rows] == own).all(axis=1)]] for own in old)
+    return any(len(now) == 1 and now[0] != name for now, name in zip(found, then["rows"], strict=True))
 
 
 def _cells(dataset: Dataset, slot: tuple[str, str], wanted: np.ndarray) -> dict[str, np.ndarray]:
