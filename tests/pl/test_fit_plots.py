@@ -73,6 +73,12 @@ def test_neighbors_counts_those_in_other_sections(fitted):
     assert len(marked(ax, "learned")) == 9 - odd
 
 
+def test_neighbors_needs_no_matrix_beside_the_features(fitted):
+    wanted = marked(mw.pl.neighbors(fitted, spot="spot160", mod="rna"), "nearest in features")
+    fitted["rna"].X = None
+    assert marked(mw.pl.neighbors(fitted, spot="spot160", mod="rna"), "nearest in features") == wanted
+
+
 def test_neighbors_takes_a_modality_that_the_spot_has(fitted):
     assert mw.pl.neighbors(fitted, spot="spot010").get_title().endswith("in rna")
 

@@ -176,6 +176,8 @@ def _rows(element: Any, rows: np.ndarray | None) -> Any:
     if rows is None:
         return read_elem(element)
     match element.attrs.get("encoding-type", "array"):
+        case "null":  # such as a missing `.X`
+            return None
         case "array":
             return take_rows(element, rows)
         case "csr_matrix" | "csc_matrix":

@@ -8,8 +8,9 @@ from .._log import some
 from .fit import Fit, method_of
 from .mbslc import MbslcFit
 from .praga import PragaFit
+from .source import Features
 
-__all__ = ["Fit", "MbslcFit", "PragaFit", "keys", "load", "require_key", "require_name"]
+__all__ = ["Features", "Fit", "MbslcFit", "PragaFit", "keys", "load", "require_key", "require_name"]
 
 _CLASSES: dict[str | None, type[Fit]] = {"praga": PragaFit, "mbslc": MbslcFit}
 _F = TypeVar("_F", bound=Fit)

@@ -14,7 +14,6 @@ from .._analysis.slides import slides
 from .._checks import Seed, one_of
 from .._data import Data, Dataset, Modality, slots
 from .._data.colors import palette
-from .._features.modality import unmeasured
 from ._spots import draw_spots, tallness
 from ._style import axes, legend, literal, make_room, with_fonts
 
@@ -72,12 +71,11 @@ def neighbors(
         one_of("mod", mod, fit.mods)
     labels = dataset.groups(key).codes
     candidates = {name: own for name, own in fit.matching(dataset).items() if mod in (None, name)}
-    mod, row = _choose_spot(dataset, candidates, spot, labels >= 0, rng)
+    mod, features, row = _choose_spot(dataset, fit, candidates, spot, labels >= 0, rng)
 
     made_by = "mw.tl.praga"
     near, _ = _edges(dataset.slot("obsp", slots.connectivities(key, "spatial"), made_by), row)
     learned, weight = _edges(dataset.slot("obsp", slots.connectivities(key, mod), made_by), row)
-    features = fit.features({mod: candidates[mod]})[mod]
     distances = np.square(features.values - features.values[features.rows == row]).sum(axis=1)
     similar = features.rows[np.argsort(distances, kind="stable")]
     similar = similar[similar != row][: fit.settings.n_neighbors]
@@ -114,9 +112,14 @@ def neighbors(
 
 
 def _choose_spot(
-    dataset: Dataset, mods: Mapping[str, Modality], spot: str | None, labelled: np.ndarray, rng: Seed
-) -> tuple[str, int]:
-    """A labelled spot, and the first modality that has it."""
+    dataset: Dataset,
+    fit: _fits.PragaFit,
+    mods: Mapping[str, Modality],
+    spot: str | None,
+    labelled: np.ndarray,
+    rng: Seed,
+) -> tuple[str, _fits.Features, int]:
+    """A labelled spot, after the first modality that has it and that modality's features."""
     if spot is not None:
         if spot not in dataset.obs_names:
             raise ValueError(
@@ -124,8 +127,9 @@ def _choose_spot(
             )
         labelled = labelled & (dataset.obs_names == spot)
     for name, mod in mods.items():
-        if len(rows := mod.rows[labelled[mod.rows] & ~unmeasured(mod)]):
-            return name, int(np.random.default_rng(rng).choice(rows))
+        features = fit.features({name: mod})[name]
+        if len(rows := features.rows[labelled[features.rows]]):
+            return name, features, int(np.random.default_rng(rng).choice(rows))
     who = "No spot has" if spot is None else f"{spot!r} lacks"
     raise ValueError(
         f"{who} a label or values in {list(mods) or 'that modality'}. Choose another `spot` or `mod`."

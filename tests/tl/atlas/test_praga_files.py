@@ -68,6 +68,18 @@ def test_slides_of_cores_with_their_own_graph(sections, tmp_path):
     assert (reference.obsp["near"][last][:, last] != adata.obsp["near"][held[last]][:, held[last]]).nnz == 0
 
 
+def test_files_need_no_matrix_beside_their_features(sections, tmp_path):
+    section, options = sections["a"].copy(), {"n_domains": 3, "epochs": 1, "use_rep": "own"}
+    for adata in section.mod.values():
+        adata.obsm["own"] = np.log1p(sp.csr_array(adata.X)[:, :20].toarray())
+    section.write_h5mu(tmp_path / "whole.h5mu")
+    for adata in section.mod.values():
+        adata.X = None
+    section.write_h5mu(tmp_path / "bare.h5mu")
+    whole, bare = (mw.tl.praga_files(tmp_path / f"{name}.h5mu", **options)[0] for name in ("whole", "bare"))
+    assert list(bare["label"]) == list(whole["label"])
+
+
 def test_tiles_are_compact_and_favour_no_place():
     rng = np.random.default_rng(0)
     xy = rng.uniform(size=(20_000, 2))
