@@ -102,7 +102,7 @@ def with_gaps(cause, seed=0, absent=20):
     biology, rng = np.random.default_rng(0), np.random.default_rng(seed + 1)
     means = biology.normal(24, 2, 600)
     lacked = np.arange(600) // max(absent, 1) == np.where(absent, TRUTH, -1)[:, None]
-    logs = means + rng.normal(0, 0.7, (120, 600)) - 8 * lacked
+    logs = means + rng.normal(0, 0.7, (120, 600)) - 6 * lacked
     faint = logs + rng.normal(0, 0.5, logs.shape) < 21.5
     unidentified, plex = rng.random((12, 600)) < 1 / (1 + np.exp(means - 22)), np.arange(120) // 10
     by_chance = rng.random(logs.shape) < np.linspace(0.05, 0.35, 120)[:, None]
@@ -114,6 +114,7 @@ def with_gaps(cause, seed=0, absent=20):
         "plex": unidentified[plex],
         "faint or any plex": faint | (rng.random((12, 600)) < 0.2)[plex],
         "faint or batch": faint | unidentified[plex // 6],
+        "faint or any batch": faint | (rng.random((2, 600)) < 0.04)[plex // 6],
     }[cause]
     return np.where(missing, np.nan, logs)
 
@@ -163,6 +164,13 @@ def test_other_gaps_make_neither(cohort_of, run, cause):
     cohort.obs["half"] = pd.Categorical(np.where(np.arange(120) < 60, "first", "second"))
     mw.tl.markers(cohort, "half")
     assert (cohort.uns["half_markers"]["fdr"] < 0.05).mean() < 0.01
+
+
+def test_two_batches_that_lack_bright_proteins_are_one_subtype(cohort_of):
+    cohort = cohort_of(with_gaps("faint or any batch", absent=0))
+    with pytest.warns(UserWarning, match="one subtype"):
+        mw.tl.mbslc(cohort)
+    assert cohort.obs["mbslc"].nunique() == 1
 
 
 @pytest.mark.filterwarnings("ignore:.*unlike those of the reference, and get low confidence")

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.special import ndtri
 
-from .._features.gaps import Gaps, unlike_a_batch
+from .._features.gaps import Gaps, are_low
 from .._stats.differential import Sums, effects, t_test
 from .._stats.exact import fisher
 
@@ -12,6 +12,7 @@ _MARGIN = 2  # on the difference in detection that features of like abundance ha
 _SHARE = 0.1  # of the level that the test of detection gets; the test of values has the rest
 _TELLING = 0.005
 _FEW = 5  # features, which are no batch's doing
+_FAINT = 0.4  # a quantile of the features' means, below which a batch mostly fails to identify them
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -31,7 +32,7 @@ def with_absence(
     test = test | {name: np.where(gapped, x, test[name]) for name, x in fair.items()}
     seen = _detection(sides, sizes, _MARGIN * (usual[0] - usual[1]))
     lacked = seen["pvalue"] < _TELLING
-    if lacked.sum() > _FEW and not _are_low(lacked, np.sign(seen["statistic"]), sides, test, gaps):
+    if lacked.sum() > _FEW and not _unlike_a_batch(lacked, np.sign(seen["statistic"]), sides, test, gaps):
         return test
     means = np.nan_to_num([side.total / side.n for side in sides], nan=np.inf)
     low = np.minimum(gaps.limit, means.min(axis=0))
@@ -60,14 +61,15 @@ def _raised(share: np.ndarray) -> np.ndarray:
     return np.exp(-(ndtri(share) ** 2) / 2) / (np.sqrt(2 * np.pi) * share)
 
 
-def _are_low(
+def _unlike_a_batch(
     lacked: np.ndarray, signs: np.ndarray, sides: tuple[Sums, Sums], test: dict[str, np.ndarray], gaps: Gaps
 ) -> bool:
     """Whether the features that one side or the other has `lacked` are unlike those that a batch lacks."""
     effect = -signs * test["effect_size"]
     n_values = np.where(signs < 0, sides[0].n, sides[1].n) * (lacked & np.isfinite(effect))
-    levels = np.flatnonzero(lacked[gaps.order]).sum() / len(gaps.order)
-    return bool(unlike_a_batch(lacked.sum(), levels, n_values @ np.nan_to_num(effect), n_values.sum()))
+    levels, number = np.flatnonzero(lacked[gaps.order]).sum() / len(gaps.order), lacked.sum()
+    bright = levels > _FAINT * number - np.sqrt(number / 12)  # less one standard error
+    return bool(bright or are_low(n_values @ np.nan_to_num(effect), n_values.sum()))
 
 
 def _detection(sides: tuple[Sums, Sums], sizes: tuple[int, int], usual: np.ndarray) -> dict[str, np.ndarray]:

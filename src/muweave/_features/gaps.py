@@ -21,7 +21,6 @@ _MOST_COMPANIONS = 2000
 _SHALLOW = 0.1  # a share of the features
 _LONGEST_ODDS = 2
 _LOWER = 0.25  # standard deviations
-_FAINT = 0.4  # a quantile of the features' means
 
 
 @dataclass(frozen=True)
@@ -69,9 +68,8 @@ class Gaps:
         # The values that a feature has where its companions lack theirs.
         left = (raw[:, at] @ alike[at].T > 0) & ~missing[:, others]
         z = _standardized(x[:, others]) * np.sqrt((~missing[:, others]).sum(axis=0))
-        levels = alike @ others / len(self.order)
-        unlike = unlike_a_batch(number, levels, alike @ (z * left).sum(axis=0), alike @ left.sum(axis=0))
-        absent[self.order[tried]] = (number >= _COMPANIONS) & (alike @ unlike[at] > number / 2)
+        low = are_low(alike @ (z * left).sum(axis=0), alike @ left.sum(axis=0))
+        absent[self.order[tried]] = (number >= _COMPANIONS) & (alike @ low[at] > number / 2)
         return absent
 
     def fills(self) -> np.ndarray | None:
@@ -85,16 +83,12 @@ class Gaps:
         return fills
 
 
-def unlike_a_batch(
-    number: np.ndarray, levels: np.ndarray, total: np.ndarray, n_values: np.ndarray
-) -> np.ndarray:
-    """Whether features that some patients lack together are low there, and not just unidentified.
+def are_low(total: np.ndarray, n_values: np.ndarray) -> np.ndarray:
+    """Whether patients who mostly lack some features are low in them, by the `total` of their z-values.
 
-    What a batch fails to identify is faint, and where it does identify it, the value is as usual. Of a
-    `number` of features, `levels` sums the quantiles of abundance, and `total` those patients' z-values.
+    Where a batch that mostly fails to identify a protein does identify it, the value is as usual.
     """
-    bright = levels > _FAINT * number - np.sqrt(number / 12)  # less one standard error
-    return bright | (total < -np.maximum(_SURE * np.sqrt(n_values), _LOWER * n_values))
+    return total < -np.maximum(_SURE * np.sqrt(n_values), _LOWER * n_values)
 
 
 def filled(block: Block, fills: np.ndarray | None) -> Block:
