@@ -72,7 +72,8 @@ class PragaFit(Fit):
                 sample = replace(sample, batches=batches_of(dataset, spots, shared))
             trained = kernel.fit(sample, names, settings, place, generator)
             del sample
-            (model, embedded), settings = trained.embed(search), trained.settings
+            (model, embedded), settings, history = trained.embed(search), trained.settings, trained.history
+            del trained
             domains, assigned = kernel.find_domains(embedded.z, n_domains, model.scales, seed)
         if not model.scales.has_signal and (n_domains is None or len(spots) >= _ENOUGH_TO_TELL):
             outcome = "there is one domain" if n_domains is None else "the domains mean nothing"
@@ -88,7 +89,7 @@ class PragaFit(Fit):
             key,
             SETTINGS.dump(settings) | params | used,
             found,
-            history=pd.DataFrame(trained.history, columns=list(kernel.HISTORY)).astype({"n_prototypes": int}),
+            history=pd.DataFrame(history, columns=list(kernel.HISTORY)).astype({"n_prototypes": int}),
             sources=SOURCES.dump(sources),
             model=MODEL.dump(model),
             domains=DOMAINS.dump(domains),
