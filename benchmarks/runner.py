@@ -38,11 +38,8 @@ class Task:
         """The leading components that this method is given."""
         if self.evened is None:
             return self.features
-        return (
-            self.evened
-            if method == "muweave"
-            else [x[:, : METHODS[method].most_comps] for x in self.features]
-        )
+        features = self.evened if method == "muweave" else self.features
+        return [x[:, : METHODS[method].most_comps] for x in features]
 
 
 @dataclass(frozen=True)

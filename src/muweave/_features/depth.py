@@ -23,6 +23,11 @@ class Panel:
     var_names: np.ndarray
     levels: np.ndarray
 
+    def shared_with(self, table: Table) -> np.ndarray:
+        """The levels of those of its features that `table` has."""
+        theirs = set(table.var_names)
+        return self.levels[np.array([name in theirs for name in self.var_names], bool)]
+
     def places(self, names: np.ndarray) -> np.ndarray:
         """Where some of its features are. Those of one name come in the order of their levels."""
         order = np.argsort(self.levels, kind="stable")
@@ -48,8 +53,7 @@ def match_depth(panel: Panel, fitted: Recipe, table: Table, recipe: Recipe) -> R
     geometric = recipe.depth == "geometric"
     if recipe.depth == "none" or geometric != (fitted.depth == "geometric"):
         return recipe
-    theirs = set(table.var_names)
-    common = panel.levels[np.array([name in theirs for name in panel.var_names], bool)].astype(np.float64)
+    common = panel.shared_with(table).astype(np.float64)
     if not common.any():
         return recipe
     if geometric:
@@ -71,6 +75,12 @@ def normalized_base(table: Table) -> float:
         if (totals := totals[totals > 0]).size and totals.std() < 0.02 * totals.mean():
             return base
     return 0
+
+
+def with_least(block: Block, reading: Reading) -> tuple[Block, np.ndarray]:
+    """Normalised or logged values as amounts, and each row's least above 0, which stands for one count."""
+    block = unlog(block, reading.base if reading.scale == "log" else 0)
+    return block, reduce_rows(block, np.where(entries(block) > 0, entries(block), np.inf), np.minimum)
 
 
 def unlog(block: Block, base: float) -> Block:

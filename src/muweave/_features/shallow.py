@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from .._blocks import Block, entries, reduce_rows
 from .adapt import respelled
 from .artifacts import expected_log
-from .depth import unlog
+from .depth import with_least
 from .projection import Projection
 from .reading import Reading
 from .table import Table
@@ -77,16 +77,15 @@ def depths_of(projection: Projection, table: Table, reading: Reading) -> np.ndar
     """
     panel, covered = projection.panel, 1.0
     if table.layout != projection.layout and panel.levels.any():
-        theirs = set((table := respelled(projection, table)).var_names)
-        covered = panel.levels[[name in theirs for name in panel.var_names]].sum() / panel.levels.sum()
+        table = respelled(projection, table)
+        covered = panel.shared_with(table).sum() / panel.levels.sum()
 
     def of(block: Block) -> np.ndarray:
-        values = np.fmax(entries(unlog(block, reading.base * (reading.scale == "log"))), 0)
-        totals = reduce_rows(block, values)
         if reading.scale == "counts":
-            return totals
-        least = reduce_rows(block, np.where(values > 0, values, np.inf), np.minimum)
-        least[reduce_rows(block, values > 0) == block.shape[1]] = 0
+            return reduce_rows(block, np.fmax(entries(block), 0))
+        block, least = with_least(block, reading)
+        totals = reduce_rows(block, np.fmax(entries(block), 0))
+        least[reduce_rows(block, entries(block) > 0) == block.shape[1]] = 0
         return np.divide(totals, least, out=_DEEP * (totals > 0), where=least > 0)
 
     return np.concatenate([of(block) for block in table.blocks()]) / covered

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from .._blocks import Block, by_column, by_row, dense, entries, reduce_rows, stack, take_columns, with_entries
+from .._blocks import Block, by_column, by_row, dense, entries, stack, take_columns, with_entries
 from .amounts import are_whole
-from .depth import unlog
+from .depth import with_least
 from .gaps import MOST_ROWS, Gaps
 from .loading import leveled, median_profile
 from .normalize import choose_recipe
@@ -63,8 +63,7 @@ class Values:
         """Blocks of counts. Normalised or logged ones are taken back: a row's least value was one count."""
         for block in self.table.blocks(rows):
             if self.reading.scale != "counts":
-                block = unlog(block, self.reading.base if self.reading.scale == "log" else 0)
-                least = reduce_rows(block, np.where(entries(block) > 0, entries(block), np.inf), np.minimum)
+                block, least = with_least(block, self.reading)
                 block = with_entries(
                     block, entries(block) / by_row(block, np.where(least > 0, least, 1).astype(np.float32))
                 )

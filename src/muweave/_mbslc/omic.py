@@ -85,9 +85,9 @@ def n_reliable(n_obs: int) -> int:
     return max(2, n_obs // PATIENTS_PER_COMP)
 
 
-def whitener(x: np.ndarray) -> np.ndarray:
-    """The reliable principal axes of centered rows, scaled to unit variance."""
-    axes, variances = principal_axes(x)
+def whitener(x: np.ndarray, principal: tuple[np.ndarray, np.ndarray] | None = None) -> np.ndarray:
+    """The reliable axes of centered rows, scaled to unit variance. Their `principal` axes may be known."""
+    axes, variances = principal or principal_axes(x)
     return (axes / np.sqrt(variances))[:, : n_reliable(len(x))]
 
 

@@ -31,7 +31,7 @@ def weigh(omics: Sequence[Omic], informative: np.ndarray) -> Sharing:
 
     Those that are not among the `informative` ones weigh as little as noise.
     """
-    whiteners = [(o.principal[0] / np.sqrt(o.principal[1]))[:, : n_reliable(len(o.x))] for o in omics]
+    whiteners = [whitener(omic.x, omic.principal) for omic in omics]
     white = [omic @ axes for omic, axes in zip(omics, whiteners, strict=True)]
     confirmed = [np.zeros((axes.shape[1],) * 2) for axes in whiteners]
     for pair in combinations(range(len(omics)), 2):

@@ -69,7 +69,8 @@ def fit_inputs(sample: Sample, device: torch.device) -> tuple[list[Scaler], Tiss
     # whose features the same uneven staining shows. What is plainly of two kinds is no such shading.
     for scaler, x, present, own in zip(scalers, tissue.inputs, tissue.present, richness, strict=True):
         if own < max(richness):
-            weights = torch.where(_has_two_levels(spaced(x[present], MANY)), 1, (own / max(richness)) ** 0.5)
+            plain = _has_two_levels(x[spaced(present.nonzero()[:, 0], MANY)])
+            weights = torch.where(plain, 1, (own / max(richness)) ** 0.5)
             scaler.whitening.mul_(weights)
             x.mul_(weights)
     return scalers, tissue
